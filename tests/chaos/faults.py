@@ -9,11 +9,16 @@ from contextlib import ExitStack, nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
 
+from redis import RedisError
+
 from footfall.local.children import Child
 from footfall_core.clients.clickhouse import ClickHouseError
+from footfall_core.state.generations import current_generation
+from footfall_core.state.position import read_position
 from footfall_rollup.driver import SESSION_TIMEOUT_S
 from tests.chaos import clocks, disks
 from tests.chaos.stack import Stack, start
+from tests.support.waiting import eventually
 
 _STORES = ("kafka", "redis", "minio", "warehouse")
 _SERVICES = ("collector", "rollup", "exporter", "reconciler", "stats")
@@ -141,13 +146,38 @@ def _strand(fault: Fault) -> None:
 
 def _fill_disk(fault: Fault) -> None:
     """All but MinIO may stop when they cannot write, and are started again once there is room."""
-    child = fault.child
-    with disks.full(fault.stack.servers.disks[id(child)], child):
+    stack, child = fault.stack, fault.child
+    with disks.full(stack.servers.disks[id(child)], child):
         time.sleep(fault.seconds)
-    if fault.kind != "minio":
-        fault.stack.say(f"      {child.name} {'ran on' if child.running else 'stopped'} when full")
+    if fault.kind == "minio":
+        return
+    if fault.kind == "warehouse":
+        # After a failed write it exits before it answers any query, so an answer means it stays.
+        eventually(
+            lambda: not child.running or stack.app.clickhouse.rows("SELECT 1"),
+            ignoring=(ClickHouseError,),
+        )
+    stack.say(f"      {child.name} {'ran on' if child.running else 'stopped'} when full")
+    if fault.kind == "warehouse":
+        start(child)
+        _wait_for_a_load(stack)  # now, since a later fault's restart would hide that it is stuck
+    else:
         child.kill()  # it may be on its way out
         start(child)
+
+
+def _wait_for_a_load(stack: Stack) -> None:
+    """Other faults may hold the rollups up meanwhile."""
+    redis, prefix = stack.app.redis, stack.app.settings.redis.prefix
+
+    def offsets() -> list[int]:
+        generation = current_generation(redis, prefix)
+        assert generation, "no rollup has run"
+        return list(read_position(redis, generation).offsets)
+
+    wait = partial(eventually, timeout_s=300, what="a load", ignoring=(RedisError,))
+    before = sum(wait(offsets))
+    wait(lambda: sum(offsets()) > before)
 
 
 def _step_clock(fault: Fault) -> None:
