@@ -154,12 +154,9 @@ class Archive:
             files = {e: folder / e.key.replace("/", "_") for e in entries}
             for path in set(folder.iterdir()).difference(files.values()):
                 path.unlink()
-            missing = (entry for entry, path in files.items() if not self._download(entry, path))
-            if (gone := next(missing, None)) is None:
-                return Snapshot(catalog, files)
-            if gone in self.catalog().files:
-                raise self._damaged(gone, "is missing")
-            raise ConflictError  # it was compacted or scrubbed meanwhile
+            for entry, path in files.items():
+                self._download(entry, path)
+            return Snapshot(catalog, files)
 
         return retry_conflicts(attempt, self.bucket.url(CATALOG))
 
@@ -178,10 +175,7 @@ class Archive:
                 if entry in results or not wanted(entry):
                     continue
                 path = folder / entry.key.replace("/", "_")
-                if not self._download(entry, path):
-                    if entry in self.catalog().files:
-                        raise self._damaged(entry, "is missing")
-                    raise ConflictError  # it was compacted or scrubbed meanwhile
+                self._download(entry, path)
                 try:
                     results[entry] = read(Snapshot(catalog, {entry: path}))
                 finally:
@@ -344,19 +338,21 @@ class Archive:
         found = (item for start in folders for item in self.bucket.list(start))
         return {item.key: item.size for item in found}
 
-    def _download(self, entry: Entry, path: Path) -> bool:
+    def _download(self, entry: Entry, path: Path) -> None:
+        """Raises `ConflictError` if the file was compacted or scrubbed meanwhile."""
         if path.exists():
-            return True
+            return
         part = path.with_suffix(".part")
         try:
             self.bucket.get_file(entry.key, part)
         except MissingObjectError:
-            return False
+            if entry in self.catalog().files:
+                raise self._damaged(entry, "is missing") from None
+            raise ConflictError from None
         if digest(part) != entry.sha256:
             raise self._damaged(entry, "is damaged")
         check_format(part, self.bucket.url(entry.key))
         part.rename(path)
-        return True
 
     def _damaged(self, entry: Entry, fault: str) -> DamagedObjectError:
         return DamagedObjectError(

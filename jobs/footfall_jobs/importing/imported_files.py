@@ -24,7 +24,11 @@ def each_file(
     days: range | None = None,
     with_erased: bool = False,
 ) -> Iterator[tuple[Entry, Path]]:
-    """Make each in turn the view `file`. The options are those of `Snapshot.create_view`."""
+    """Make each in turn the view `file`. The options are those of `Snapshot.create_view`.
+
+    Unlike `Archive.read_each`, it keeps the given order, and fails if a file has left `catalog`.
+    Callers gather rows of several files in one table, where a replacement would double them.
+    """
     for entry in entries:
         found = archive.fetch(work.folder, entry.__eq__, with_spares=True, known=catalog)
         if found.catalog is not catalog:
