@@ -415,11 +415,13 @@ def test_loading_failing_and_recovering(stack, page):
     page.goto(address(stack, SHOP))
     expect(page.get_by_text("Loading the figures")).to_be_attached()
     until(page, lambda: held)
-    for route in held:
-        route.abort()
+    while held:
+        held.pop().abort()
     expect(page.get_by_role("alert")).to_contain_text("footfall cannot be reached.")
-    page.unroute("**/api/stats?*")
-    press(page, "Try again")
+    press(page, "Try again")  # the page's own next try is held too, so the button stays
+    expect(page.get_by_text("Loading the figures")).to_be_attached()
+    until(page, lambda: held)
+    page.unroute("**/api/stats?*")  # which lets the held ones go
     expect(tile(page, "Views").first).to_have_text("9")
 
     page.context.set_offline(True)

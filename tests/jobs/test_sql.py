@@ -230,14 +230,14 @@ def test_ctrl_c_ends_the_query_in_the_warehouse(stack):
             "SELECT 1 FROM system.processes WHERE query LIKE 'SELECT sum(%'"
         )
 
-    argv = [*FOOTFALL, "sql", "--config", stack.config, SLOW]
+    argv = [*FOOTFALL, "sql", "--config", stack.config, "--timeout=3600", SLOW]
     # A shell's background job ignores SIGINT, and so would its children.
     argv = ["env", "--default-signal=INT", *argv]
     with subprocess.Popen(argv, env=environment_without("FOOTFALL_")) as process:
         try:
-            eventually(running, 30)
+            eventually(running)
             process.send_signal(signal.SIGINT)
-            assert process.wait(10) == 1
+            assert process.wait(60) == 1
         finally:
             process.kill()
-    eventually(lambda: not running(), 10)
+    eventually(lambda: not running())

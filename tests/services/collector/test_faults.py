@@ -89,20 +89,31 @@ def test_beacons_are_accepted_while_redis_is_down(made, module_own_servers):
     eventually(lambda: made.http.get(count).status_code == 200)
 
 
-def test_sigterm_turns_unready_serves_on_and_answers_what_is_in_flight(made):
-    made.reconfigure(collector={"drain_delay": "2s"})
+def test_sigterm_turns_unready_and_serves_on_for_the_delay(made):
+    made.reconfigure(collector={"drain_delay": "1h"})
     collector = made.start("collector")
-    assert readiness(made, collector) == 200  # also makes the client, before the delay runs
+    assert readiness(made, collector) == 200
+    collector.send(signal.SIGTERM)
+    eventually(lambda: readiness(made, collector) == 503)
+    eventually(lambda: post(made, VIEW).headers.get("connection") == "close")
+    assert post(made, VIEW).status_code == 202
+    collector.kill()
+    assert len(events(made)) >= 2
+
+
+def test_after_the_delay_it_answers_what_is_in_flight_and_exits(made):
+    made.reconfigure(collector={"drain_delay": "100ms"})
+    collector = made.start("collector")
     with connect(collector) as unfinished, connect(collector) as idle:
         unfinished.sendall(raw_beacon()[:-1])
+        idle.sendall(raw_beacon())
+        assert read_reply(idle)[0] == 202  # so the collector has read from both
         collector.send(signal.SIGTERM)
-        eventually(lambda: readiness(made, collector) == 503, every_s=0.01)
-        eventually(lambda: post(made, VIEW).headers.get("connection") == "close", every_s=0.01)
         assert idle.recv(1) == b""  # the delay is over
         unfinished.sendall(b"}")
         assert read_reply(unfinished)[0] == 202
-    assert collector.wait(30) == 0
-    assert len(events(made)) >= 2
+    assert collector.wait(60) == 0
+    assert len(events(made)) == 2
 
 
 def test_a_missing_secret_or_a_busy_port_is_one_line(made):

@@ -3,7 +3,6 @@
 import json
 import operator
 import re
-import time
 from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -55,7 +54,7 @@ class Reply:
     status: int = 200
     body: object = None  # bytes go as they are
     headers: dict = field(default_factory=dict)
-    delay_s: float = 0
+    hangs: bool = False  # until the client gives up
 
 
 def error(status, message, **headers):
@@ -122,8 +121,8 @@ class StandIn:
             def do_POST(self):
                 body = self.rfile.read(int(self.headers["Content-Length"]))
                 reply = answer(self.headers, json.loads(body))
-                if reply.delay_s:
-                    time.sleep(reply.delay_s)
+                if reply.hangs:
+                    self.rfile.read()
                     return
                 raw = isinstance(reply.body, bytes)
                 content = reply.body if raw else json.dumps(reply.body).encode()

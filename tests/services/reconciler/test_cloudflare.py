@@ -196,7 +196,7 @@ def test_a_passing_fault_on_page_two_loses_and_doubles_nothing(cloudflare, zone,
 
 def test_a_query_that_times_out_is_sent_again(cloudflare, zone, clock):
     add_example(cloudflare, DAY)
-    cloudflare.faults = [Reply(delay_s=3)]
+    cloudflare.faults = [Reply(hangs=True)]
     assert zone(timeout_s=1).read_day(DAY).loads == {"/a": 123}
     assert clock.waits[0] == 1
 

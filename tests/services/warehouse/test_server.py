@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 import socket
 import stat
 import subprocess
@@ -321,12 +322,19 @@ def test_it_opens_after_a_kill_and_finishes_its_queries_at_a_stop(tmp_path):
         child.start()
         child.wait_ready()
         assert (leftover.exists(), child.endpoint.password) == (False, password)
-        with ThreadPoolExecutor(1) as pool:
-            slow = pool.submit(database.rows, "SELECT a, sleep(2) FROM t", log_comment="slow")
-            asked = "SELECT 1 FROM system.processes WHERE Settings['log_comment'] = 'slow'"
-            eventually(lambda: clickhouse.rows(asked))
-            assert child.stop() == 0
-            assert slow.result() == [["one", 0]]
+        # The query reads from this test, and so runs until the test answers.
+        with ThreadPoolExecutor(1) as pool, socket.create_server((LOOPBACK, 0)) as source:
+            url = f"http://{LOOPBACK}:{source.getsockname()[1]}/"
+            sql = f"SELECT a, b FROM t, url('{url}', TSV, 'b String') AS other"
+            held = pool.submit(database.rows, sql, http_make_head_request=0)
+            source.settimeout(60)
+            with source.accept()[0] as reader:
+                reader.recv(65536)
+                child.send(signal.SIGTERM)
+                eventually(lambda: not child.is_ready())
+                reader.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 4\r\n\r\ntwo\n")
+                assert held.result() == [["one", "two"]]
+        assert child.wait(60) == 0
         assert "WARNING" not in child.log
 
 
