@@ -15,7 +15,7 @@ from footfall.local.servers import JAVA_OPTIONS, LocalServers, redis_table, s3_t
 from tests.chaos.disks import own_disk
 from tests.support.needs import need_program
 from tests.support.sentinel import ReplicatedRedis, replicated_redis
-from tests.support.servers import Servers, programs, shared_warehouse
+from tests.support.servers import Servers, programs, shared_warehouse, start_all
 
 BROKERS = 3
 
@@ -117,12 +117,7 @@ def cluster(folder: Path, sentinel: bool, own_disks: bool) -> Iterator[Cluster]:
         )
         children = [haproxy("wires", config, folder, process_group)]
         children += [child for kind in processes.values() for child in kind]
-        for child in children:
-            if not child.running:
-                child.start()
-            stack.callback(child.kill)
-        for child in children:
-            child.wait_ready()
+        start_all(children, stack)
         if replicated:
             replicated.heal()
             processes["sentinel"] = [server.child for server in replicated.sentinels]

@@ -9,7 +9,7 @@ import secrets
 import shlex
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -97,6 +97,16 @@ def shared_servers() -> Iterator[Servers]:
             yield servers
 
 
+def start_all(children: Sequence[Child], stack: ExitStack) -> None:
+    """Start those that are not running, and wait for all. They are killed when `stack` closes."""
+    for child in children:
+        if not child.running:
+            child.start()
+        stack.callback(child.kill)
+    for child in children:
+        child.wait_ready()
+
+
 @contextmanager
 def local_servers() -> Iterator[OwnServers]:
     with ExitStack() as stack:
@@ -111,11 +121,7 @@ def local_servers() -> Iterator[OwnServers]:
             local.minio(minio, password),
             shared_warehouse(local, warehouse, password),
         ]
-        for child in children:
-            child.start()
-            stack.callback(child.kill)
-        for child in children:
-            child.wait_ready()
+        start_all(children, stack)
         tables = {
             "kafka": kafka_table(kafka),
             "redis": redis_table(redis, password),

@@ -29,7 +29,7 @@ from tests.core.archive.support import (
     view,
 )
 from tests.support.figures import served_stats
-from tests.support.servers import Servers, programs
+from tests.support.servers import Servers, programs, start_all
 from tests.support.waiting import eventually
 
 RELEASE = Path(__file__).parent / "releases" / "7778e6f"
@@ -53,11 +53,7 @@ def release(deploy, servers, tmp_path):
             local.redis(redis, password),
             local.minio(minio, password),
         ]
-        for child in children:
-            child.start()
-            stack.callback(child.kill)
-        for child in children:
-            child.wait_ready()
+        start_all(children, stack)
         tables = {
             "kafka": kafka_table(kafka),
             "redis": redis_table(redis, password),
