@@ -135,9 +135,9 @@ export function SiteView({ site, installation, address }: SiteViewProps) {
               {plural(live.data.visitors, "reader")} now
             </Link>
           )}
-          {site.role === "admin" && <ShareLinks scope={scope} />}
         </div>
         {!isFixed && <DataAge live={live} />}
+        {site.role === "admin" && <ShareLinks scope={scope} />}
         {hasRange && (
           <RangePicker
             scope={scope}
