@@ -33,6 +33,7 @@ from footfall_jobs.expire.due import Due
 from footfall_jobs.rebuild import rebuild
 from footfall_jobs.status.problems import EXPIRY_OVERDUE_MS, of_expiry
 from footfall_jobs.status.survey import survey
+from footfall_jobs.verify import archived_events
 from footfall_jobs.verify.job import verify
 from tests.core.archive import support
 from tests.core.archive.support import SITE, archive_of, count_live, database, places_with, served
@@ -239,6 +240,9 @@ def test_figures_outlive_their_events_whatever_is_killed_and_no_file_keeps_an_id
     assert "needs a rebuild" in expire_before(stack, 4)
     reconcile(stack, also_days=[FIRST + 1])
     assert figures(stack) == before
+    # A day of events at a time, and a file of expired sums.
+    monkeypatch.setattr(archived_events, "BATCH_EVENTS", 1)
+    monkeypatch.setattr("footfall_jobs.verify.job.ROWS_AT_ONCE", 0)
     assert_verified(stack)
 
 

@@ -29,10 +29,11 @@ def command(
 
     Works every row, exact figure and page counter out again in SQL, with a few filtered replies,
     and prints each difference by site, day and figure. Exits with status 1 if there is one. It is
-    safe under traffic. It reads the archive about a day at a time, under TMPDIR.
+    safe under traffic. It works through the archive about a day at a time, under TMPDIR.
 
     With --from or --to, it compares only the daily figures of those days, in each site's time zone.
-    It reads no later events. It searches the earlier ones for those of the same visitors.
+    It reads the events from a day or two before them, or further back if a visitor never paused,
+    and takes each visitor's last view before that range from ClickHouse on trust.
     """
     from footfall_jobs.verify.archived_events import ALL_DAYS
     from footfall_jobs.verify.job import verify

@@ -1,17 +1,12 @@
 -- Chooses each page's version of `about` from `votes`, and compares it with `stored_abouts`.
 
-CREATE OR REPLACE TEMP TABLE leaders AS
-SELECT site, page, about_id
-FROM (
-    SELECT site, page, about_id, sum(visitors) AS visitors
-    FROM (FROM votes QUALIFY dense_rank() OVER (PARTITION BY site, page ORDER BY day DESC) <= 7)
-    GROUP BY ALL
-)
-QUALIFY rank() OVER (PARTITION BY site, page ORDER BY visitors DESC) = 1;
-
 CREATE OR REPLACE TEMP TABLE standing AS
-SELECT site, page, about FROM leaders JOIN versions USING (about_id)
-QUALIFY row_number() OVER (PARTITION BY site, page ORDER BY about) = 1;
+SELECT site, page, about
+FROM (
+    SELECT site, page, any_value(about) AS about, sum(visitors) AS visitors
+    FROM votes GROUP BY site, page, about_id
+)
+QUALIFY row_number() OVER (PARTITION BY site, page ORDER BY visitors DESC, about) = 1;
 
 INSERT INTO differences
 SELECT site, 'about', 'all', json_array(field, coalesce(path, '#' || id), expected, found), NULL, NULL

@@ -1,6 +1,6 @@
 """Keeps the rows that the replies are recounted from, where those span several batches of days."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from typing import Final
 
@@ -8,6 +8,7 @@ from footfall_core.model.times import DAY_MS
 from footfall_core.warehouse.reading.questions import Days, Question
 from footfall_jobs.scratch import Scratch
 from footfall_jobs.verify.journey_check import Journey
+from footfall_jobs.verify.recount import find_slots
 from footfall_jobs.verify.shares import by_visitor, count_shares
 
 # The rows of the days asked about, with the whole of each visit that touches those days or, being
@@ -80,9 +81,10 @@ class AskedRows:
             needed = _NEEDED.format(table="asked_rows", **self._days)
             self._work.db.execute(f"CREATE OR REPLACE TEMP TABLE asked_rows AS {needed}")
 
-    def shares(self) -> Iterator[None]:
+    def shares(self, zones: Mapping[str, str]) -> Iterator[None]:
         """Fill `rows` with those of each share of the visitors in turn."""
         if self._has_table:
+            find_slots(self._work, zones, "asked_rows")
             count = count_shares(self._work, "asked_rows", _TEXT_BYTES)
             for _ in by_visitor(self._work, {"asked_share": "FROM asked_rows"}, count):
                 self._work.db.execute(_SHARE)

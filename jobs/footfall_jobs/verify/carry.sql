@@ -1,11 +1,22 @@
 -- Works out what the next batch of days needs to know of the visitors in `share`, once it has been
 -- recounted. Their state has the form of one at a retention cut, so the recount goes on alike.
 
+CREATE OR REPLACE TEMP TABLE latest AS
+FROM view_rows WHERE seq IN (SELECT max(seq) FROM view_rows GROUP BY who);
+
+-- Those of earlier days are found in ClickHouse. See earlier_rows.py.
+INSERT INTO own_last_views
+SELECT key, day, greatest(day, previous_day), greatest(if(is_return, day, NULL), previous_return_day),
+    is_return, latest_country, latest_region
+FROM latest WHERE day >= getvariable('first_own_day');
+
 -- What each has used of the limits of their last UTC day, which may go on past the site's midnight.
+-- The rest matters only to those who have an event in that UTC day, or in the batch's last hour.
 CREATE OR REPLACE TEMP TABLE used AS
 WITH theirs AS (
     SELECT who, max(ts) AS last_ts, any_value(end_ms) AS end_ms
-    FROM ordered JOIN bounds USING (site) GROUP BY who
+    FROM ordered JOIN bounds USING (site)
+    WHERE ts >= least(end_ms - 3600000, end_ms - end_ms % 86400000) GROUP BY who
 )
 SELECT key, who, last_ts, end_ms,
     sum(text_bytes(ordered)) AS day_bytes,
@@ -15,7 +26,7 @@ FROM ordered JOIN theirs USING (who)
 WHERE ts // 86400000 = last_ts // 86400000
 GROUP BY ALL;
 
-INSERT INTO new_cut_states BY NAME
+INSERT INTO new_states BY NAME
 WITH
 recent_ids AS (
     SELECT who, map(list(id), list(ts)) AS ids
@@ -35,7 +46,6 @@ recently_counted AS (
     )
     GROUP BY who
 ),
-latest AS (FROM view_rows WHERE seq IN (SELECT max(seq) FROM view_rows GROUP BY who)),
 open_visits AS (
     SELECT who, ts AS last_view_ts, page AS last_page, visit_ts, visit_day, number AS visit_views,
         entry_page, entry_path,
@@ -47,20 +57,10 @@ SELECT used.key, used.last_ts, recent_ids.ids, recently_counted.counted,
     used.day_bytes + coalesce(same_day.day_bytes, 0) AS day_bytes,
     used.day_records + coalesce(same_day.day_records, 0) AS day_records,
     used.day_events + coalesce(same_day.day_events, 0) AS day_events,
-    greatest(latest.day, latest.previous_day, carried.seen_day) AS seen_day,
-    greatest(if(latest.is_return, latest.day, NULL), latest.previous_return_day, carried.return_day)
-        AS return_day,
-    coalesce(latest.is_return, carried.is_return) AS is_return,
-    coalesce(latest_country, carried.last_country) AS last_country,
-    coalesce(latest_region, carried.last_region) AS last_region,
     open_visits.* EXCLUDE (who)
 FROM used
-LEFT JOIN carried ON carried.who = used.who
 LEFT JOIN carried AS same_day
     ON same_day.who = used.who AND same_day.last_utc_day = used.last_ts // 86400000
-LEFT JOIN latest ON latest.who = used.who
 LEFT JOIN open_visits ON open_visits.who = used.who
 LEFT JOIN recent_ids ON recent_ids.who = used.who
 LEFT JOIN recently_counted ON recently_counted.who = used.who;
-
-INSERT INTO new_voters FROM last_sent;

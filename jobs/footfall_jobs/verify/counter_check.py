@@ -2,8 +2,9 @@
 
 import math
 import time
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Final
+from typing import Final, TypeVar
 
 from redis import Redis, ResponseError
 
@@ -21,17 +22,23 @@ from footfall_jobs.verify.recount import run_script
 
 PATIENCE_S: Final = 60
 _PAUSE_S: Final = 1
+_ByPage = Mapping[int, int]
+_Value = TypeVar("_Value")
 
-# A `path` holds `_unnamed(page)` until `_name_pages` has run.
 _TABLES: Final = {
-    "edge_days": "day DATE, is_current BOOL, is_closed BOOL",
-    "cells": "day DATE, path TEXT, edge BIGINT, views BIGINT",
-    "loads": "day DATE, path TEXT, edge BIGINT",
-    "openings": "path TEXT, count BIGINT, through DATE, views BIGINT, is_closed BOOL",
-    "settled": "path TEXT, figure DOUBLE, views DOUBLE",
-    "totals": "path TEXT, figure DOUBLE, views DOUBLE, is_settled BOOL",
-    "floors": "path TEXT, stored BIGINT, held BIGINT, shown BIGINT",
+    "wrong_parts": "kind TEXT, period TEXT, page UBIGINT, expected DOUBLE, found DOUBLE",
+    "counter_sums": "page UBIGINT, figure DOUBLE, views DOUBLE",
+    "settled": "page UBIGINT, figure DOUBLE, views DOUBLE",
+    "totals": "page UBIGINT, figure DOUBLE, views DOUBLE, is_settled BOOL",
+    "floors": "page UBIGINT, stored BIGINT, held BIGINT, shown BIGINT",
+    "edge_paths": "page UBIGINT, path TEXT",
 }
+# The recount compares these sums with the archive. A site's day is within one of the UTC day.
+_BEACON_VIEWS: Final = """
+SELECT page, sum(views) FROM page_sums WHERE site = {site:String} AND period = 0
+AND day BETWEEN {first:Int32} - 1 AND {last:Int32} + 1
+AND utc_day BETWEEN {first:Int32} AND {last:Int32} GROUP BY page
+"""
 
 
 class CounterCheck:
@@ -54,7 +61,7 @@ class CounterCheck:
         self._bucket = bucket
         self._generation = generation
         self._hosts = hosts
-        self._paths: set[str] = set()  # of the bucket's edge data
+        self._paths: dict[int, str] = {}  # of one site's edge data in the bucket
 
     def read(self) -> None:
         self.notes, self.is_whole = [], True
@@ -73,29 +80,15 @@ class CounterCheck:
         A reconciler changes a floor in Redis first, and in the bucket a moment later.
         """
         work = self._work
-        self._compare()
+        run_script(work, "counters")
         if work.value("SELECT count(*) FROM wrong_counters"):
             work.db.execute("CREATE OR REPLACE TEMP TABLE first_reading AS FROM wrong_counters")
             time.sleep(_PAUSE_S)
             self.read()
-            self._compare()
+            run_script(work, "counters")
             work.db.execute(
                 "INSERT INTO differences (FROM wrong_counters INTERSECT FROM first_reading)"
             )
-
-    def _compare(self) -> None:
-        self._name_pages()
-        run_script(self._work, "counters")
-
-    def _name_pages(self) -> None:
-        """Put paths for page ids. They come from the archive and the bucket, not ClickHouse."""
-        work = self._work
-        viewed = work.rows("SELECT DISTINCT name FROM page_views")
-        paths = self._paths.union(path for (path,) in viewed)
-        work.db.execute("CREATE OR REPLACE TEMP TABLE counter_names (id TEXT, name TEXT)")
-        work.insert("counter_names", ((_unnamed(page_id(path)), path) for path in paths))
-        for table in _TABLES.keys() - {"edge_days", "loads"}:
-            work.db.execute(f"UPDATE {table} SET path = name FROM counter_names WHERE path = id")
 
     def _read_when_still(self, host: str) -> list[str]:
         table = CounterTable(self._database, host)
@@ -111,9 +104,11 @@ class CounterCheck:
         deadline = time.monotonic() + PATIENCE_S
         while True:
             _, settled_version, _, etags = before = state()
+            self._paths = {}
             notes = list(self._read_parts(table, store, etags))
             notes += self._read_counters(table, store, settled_version)
             if before == state():
+                self._work.insert("edge_paths", ((host, *one) for one in self._paths.items()))
                 return notes
             for name in _TABLES:
                 self._work.rows(f"DELETE FROM {name} WHERE site = ?", host)
@@ -125,32 +120,48 @@ class CounterCheck:
     def _read_parts(
         self, table: CounterTable, store: EdgeStore, etags: Mapping[int, dict[str, str]]
     ) -> Iterator[str]:
-        """Read days and opening balances, and yield what the reconciler has yet to do."""
+        """Check and add up opening balances and days. Yield what the reconciler has yet to do."""
         host, insert, days = table.host, self._work.insert, table.days()
         current = {day for day, summary in days.items() if summary.etags == etags.get(day)}
         # The latest day was merged after its end, and with it each day that a beacon could change.
+        # The views of the days that are not closed are as of then, so they are taken at their word.
         lateness_days = math.ceil(self._generation.info.max_lateness_ms / DAY_MS)
         last_closed = max(days, default=0) - lateness_days - 2
-        insert("edge_days", ((host, to_date(d), d in current, d <= last_closed) for d in days))
-        cells = ((d, *item) for d in days for item in table.cells(d).items())
-        insert("cells", ((host, to_date(d), _unnamed(p), c.edge, c.views) for d, p, c in cells))
-        insert("loads", ((host, to_date(d), *i) for d in current for i in store.loads(d).items()))
-        self._paths.update(path for (path,) in self._work.rows("SELECT DISTINCT path FROM loads"))
+
+        def check(kind: str, period: str, expected: _ByPage, found: _ByPage) -> None:
+            both = ((p, expected.get(p, 0), found.get(p, 0)) for p in {*expected, *found})
+            insert("wrong_parts", ((host, kind, period, *one) for one in both if one[1] != one[2]))
+
+        def beacon_views(first: int, last: int) -> dict[int, int]:
+            return {row[0]: row[1] for row in table.rows(_BEACON_VIEWS, first=first, last=last)}
+
+        openings, given = table.parts(PartKind.OPENING), self._by_page(store.openings())
+        figures = Counter({page: one.figure for page, one in openings.items()})
+        views = Counter(found := {page: one.views for page, one in openings.items()})
+        for through in {one.through for one in openings.values() if one.through <= last_closed}:
+            seen = beacon_views(0, through)
+            for page in (page for page, one in openings.items() if one.through == through):
+                views[page] = seen.get(page, 0)
+        check("opening_views", "all", views, found)
+
+        for day in days:
+            cells = table.cells(day)
+            found_edge = {page: cell.edge for page, cell in cells.items()}
+            found = {page: cell.views for page, cell in cells.items()}
+            edge = self._by_page(store.loads(day)) if day in current else found_edge
+            seen = beacon_views(day, day) if day <= last_closed else found
+            check("edge_loads", str(to_date(day)), edge, found_edge)
+            check("edge_views", str(to_date(day)), seen, found)
+            for page in {*edge, *seen}:
+                if page not in openings or day > openings[page].through:
+                    figures[page] += max(edge.get(page, 0), seen.get(page, 0))
+                    views[page] += seen.get(page, 0)
+        insert("counter_sums", ((host, page, n, views[page]) for page, n in figures.items()))
+
         if waiting := len((days.keys() | etags.keys()) - current):
             yield f"{host}: days of edge data that wait for `footfall reconcile`: {waiting:,}."
-
-        openings, given = table.parts(PartKind.OPENING).values(), store.openings()
-        self._paths.update(given)
-        insert(
-            "openings",
-            (
-                (host, _unnamed(o.page), o.figure, to_date(o.through), o.views, closed)
-                for o in openings
-                for closed in [o.through <= last_closed]
-            ),
-        )
-        wanted = {(page_id(path), o.count, o.through) for path, o in given.items()}
-        if differing := wanted ^ {(o.page, o.figure, o.through) for o in openings}:
+        wanted = {(page, o.count, o.through) for page, o in given.items()}
+        if differing := wanted ^ {(o.page, o.figure, o.through) for o in openings.values()}:
             pages = len({page for page, _, _ in differing})
             yield f"{host}: opening balances that wait for `footfall reconcile`: {pages:,}."
 
@@ -162,24 +173,21 @@ class CounterCheck:
         if pending:
             yield f"{host}: page counters that wait for `footfall reconcile`: {len(pending):,}."
         totals = table.parts(PartKind.TOTAL).items()
-        insert(
-            "totals", ((host, _unnamed(p), t.figure, t.views, p not in pending) for p, t in totals)
-        )
+        insert("totals", ((host, p, t.figure, t.views, p not in pending) for p, t in totals))
         settled = {int.from_bytes(f): v for f, v in redis.hscan_iter(keys.settled, count=5000)}
-        insert("settled", ((host, _unnamed(p), *_parts(value)) for p, value in settled.items()))
+        insert("settled", ((host, p, *_parts(value)) for p, value in settled.items()))
 
-        held, by_path = read_floors(redis, keys), store.floors()
-        self._paths.update(by_path)
-        stored = {page_id(path): floor for path, floor in by_path.items()}
+        held, stored = read_floors(redis, keys), self._by_page(store.floors())
         sound = [p for p in {*held, *stored} - pending if _is_sound(settled.get(p, b"0 0"))]
         for pages in in_pieces(sound):
             shown = read_page_counts(redis, keys, pages)
-            rows = ((host, _unnamed(p), stored.get(p, 0), held.get(p, 0), shown[p]) for p in pages)
-            insert("floors", rows)
+            insert("floors", ((host, p, stored.get(p, 0), held.get(p, 0), shown[p]) for p in pages))
 
-
-def _unnamed(page: int) -> str:
-    return f"#{page}"
+    def _by_page(self, by_path: Mapping[str, _Value]) -> dict[int, _Value]:
+        """Also notes the paths, to name the pages by."""
+        paths = {page_id(path): path for path in by_path}
+        self._paths |= paths
+        return {page: by_path[path] for page, path in paths.items()}
 
 
 def _is_sound(settled: bytes) -> bool:

@@ -2,7 +2,7 @@
 
 import random
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
 from typing import Final
@@ -35,29 +35,20 @@ from footfall_jobs.scratch import Scratch, scratch
 from footfall_jobs.verify import summary
 from footfall_jobs.verify.archived_events import ALL_DAYS, ArchivedEvents
 from footfall_jobs.verify.asked_rows import AskedRows, journey_within, question_within
-from footfall_jobs.verify.carry import Carry
 from footfall_jobs.verify.counter_check import CounterCheck
-from footfall_jobs.verify.expired import read_cuts
+from footfall_jobs.verify.cut_states import read_cut_states
+from footfall_jobs.verify.earlier_rows import EarlierRows
+from footfall_jobs.verify.filed_sums import FiledSums
 from footfall_jobs.verify.journey_check import JourneyCheck, choose_journey
 from footfall_jobs.verify.questions import choose_questions
-from footfall_jobs.verify.reading import Reading
-from footfall_jobs.verify.recount import compare, recount
+from footfall_jobs.verify.reading import Reading, first_open_day
+from footfall_jobs.verify.recount import compare, create_tables, recount, run_script
 from footfall_jobs.verify.reply_check import ReplyCheck
-from footfall_jobs.verify.summary_check import SummaryCheck
+from footfall_jobs.verify.stored_figures import ROWS_AT_ONCE, StoredFigures
 from footfall_jobs.verify.wording import Difference
 
 TRIES: Final = 3
 ERASE_PATIENCE_S: Final = 30
-
-DIFFERENCES: Final = """CREATE TEMP TABLE differences
-    (site TEXT, kind TEXT, period TEXT, name TEXT, expected DOUBLE, found DOUBLE)"""
-# Months, and all that covers all time, cannot be told from some of the days.
-_KEEP_DAYS: Final = """
-DELETE FROM differences
-WHERE length(period) <> 10 OR period NOT BETWEEN date_of({first})::TEXT AND date_of({last})::TEXT;
-DELETE FROM expected WHERE period <> 'day' OR day NOT BETWEEN {first} AND {last};
-TRUNCATE page_views
-"""
 
 
 def verify(
@@ -162,16 +153,16 @@ class _Attempt:
     def _find_differences(self) -> None:
         work, redis, generation, host = self._work, self._redis, self._generation, self._host
         database, days = self._loader.database, self._days
-        work.db.execute(DIFFERENCES)
+        create_tables(work)
         imports = imports_counted(redis, generation.keys)
         with_counters = self._hosts if days is None else []
         counters = CounterCheck(work, redis, database, self._bucket, generation, with_counters)
         counters.read()
-        stop = (ALL_DAYS if days is None else days).stop
-        archived = ArchivedEvents(work, self._settings, self._archive, generation.rules, host, stop)
+        within, rules = days or ALL_DAYS, generation.rules
+        archived = ArchivedEvents(work, self._settings, self._archive, rules, host, within.stop)
         self._zones |= read_timezones(redis, generation.keys)
         catalog = archived.catalog
-        read_cuts(work, self._bucket, catalog, generation.rules, self._zones, host)
+        read_cut_states(work, self._bucket, catalog, self._zones, host)
         behind = lacking_cuts(redis, generation.keys, catalog)
         asked_sites = {site: self._zones[site] for site in self._hosts if site not in behind}
         checks, asked = self._choose(archived, asked_sites) if days is None else ([], None)
@@ -180,23 +171,29 @@ class _Attempt:
             for check in checks:
                 check.ask(changed_day)
 
-        reading = Reading(work, redis, self._loader, generation, host, catalog.cut_times, days)
-        position = reading.run(ask)
+        first_open = first_open_day(redis, generation)
+        stored = StoredFigures(work, database, host, catalog.cut_times, asked_sites, days)
+        position = Reading(work, redis, self._loader, generation, stored).run(first_open, ask)
 
         archived.cut_at(position.offsets, imports)
-        if days is not None:
-            archived.keep_visitors_from(days.start, self._zones)
-        self._recount(archived, checks, asked)
-        compare(work)
+        if first_day := min(within.start, first_open):
+            archived.start_at(first_day, self._zones)
+        # The last batch is at hand anyway, so a history of one takes nothing from ClickHouse.
+        first_own = min(first_open, archived.batches[-1].start)
+        earlier = EarlierRows(work, database, stored.rows, first_own)
+        filed = FiledSums(
+            work, self._bucket, catalog, generation, imports, host, asked_sites, within
+        )
+        self._recount(archived, filed, earlier, stored, checks, asked)
         for check in checks:
             check.judge()
         counters.judge()
         self._is_whole = counters.is_whole
-        summaries = SummaryCheck(work, redis, database, generation).judge(
-            self._bucket, archived.catalog, imports, asked_sites, days or ALL_DAYS
-        )
-        if days is not None:
-            work.db.execute(_KEEP_DAYS.format(first=days.start, last=days.stop - 1))
+        summaries = list(filed.compare_days(redis))
+        if days is None:
+            earlier.count_voters()
+            run_script(work, "abouts")
+        else:
             self._preface = [
                 "Compared only the daily figures in the range: no months, titles, paths, "
                 "page counters or replies."
@@ -236,40 +233,35 @@ class _Attempt:
     def _recount(
         self,
         archived: ArchivedEvents,
+        filed: FiledSums,
+        earlier: EarlierRows,
+        stored: StoredFigures,
         checks: Sequence[ReplyCheck | JourneyCheck],
         asked: AskedRows | None,
     ) -> None:
+        """Recount and compare each batch of days in turn, and then recount the replies."""
         work, zones = self._work, self._zones
 
         def recount_replies() -> None:
             for check in checks:
                 check.recount_share()
 
-        if len(archived.batches) == 1:  # nothing has to be carried or kept
-            archived.load(archived.batches[0], zones)
-            recount(work, zones, recount_replies)
-            return
-        carry, is_last = Carry(work), False
-
-        def each_share() -> None:
-            if not is_last:
-                carry.note_share()
-            if asked:
-                asked.note_share()
-
-        def batches() -> Iterator[None]:
-            nonlocal is_last
-            for days in archived.batches:
-                is_last = days == archived.batches[-1]
-                archived.load(days, zones)
-                yield
-                if not is_last:
-                    carry.hand_on()
-                    if asked:
-                        asked.end_batch(days)
-
-        recount(work, zones, each_share, batches())
-        for _ in asked.shares() if asked else ():
+        if len(archived.batches) == 1:  # then no rows have to be kept for the replies
+            asked = None
+        for days in archived.batches:
+            next_day = None if days == archived.batches[-1] else days.stop
+            archived.load(days, zones)
+            earlier.read_last_views(days)
+            recount(work, zones, asked.note_share if asked else recount_replies, next_day)
+            if asked and next_day is not None:
+                asked.end_batch(days)
+            added = 0  # a batch can span years of summary days
+            for first_day, size in filed.add_before(days.stop):
+                if (added := added + size) > ROWS_AT_ONCE:
+                    compare(work, stored, first_day)
+                    added = 0
+            compare(work, stored, next_day)
+        for _ in asked.shares(zones) if asked else ():
             recount_replies()
 
     def _is_overtaken(self, at_start: Catalog) -> bool:

@@ -72,8 +72,12 @@ FROM (
 -- The state of those who have earlier events, which have expired or were in an earlier batch.
 -- Counting goes on from it. Either way, "the cut" is where those events end.
 CREATE OR REPLACE TEMP TABLE carried AS
-SELECT who, states.*, last_ts // 86400000 AS last_utc_day
-FROM share_cut_states AS states JOIN visitors USING (key);
+SELECT who, states.* EXCLUDE (key), last_view.* EXCLUDE (key, day), last_ts // 86400000 AS last_utc_day
+FROM share_states AS states
+FULL JOIN (
+    FROM share_last_views QUALIFY row_number() OVER (PARTITION BY key ORDER BY day DESC) = 1
+) AS last_view USING (key)
+JOIN visitors USING (key);
 
 -- When their ids, and their types and paths, last counted before the cut. These head the chains.
 CREATE OR REPLACE TEMP TABLE earlier AS

@@ -1,11 +1,14 @@
-"""Reads the stores as they were at one load, while the rollup goes on counting.
+"""Reads all that loads can still change as it was at one load, while the rollup goes on counting.
 
-1. Read every day. Meanwhile note from ClickHouse's journal which days the rollup's loads change.
+1. Read the days that are open to late events. Meanwhile note from ClickHouse's journal which days
+   the rollup's loads change.
 2. Hold loads off, and read those days again, with the pages' `about` that has changed and the page
    views in Redis. Beacons, page counters and the live view go on, and new rows wait in the outbox.
+
+The other days stay as they are, so each is read when the recount comes to it.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Final
 
@@ -14,7 +17,7 @@ from redis.exceptions import OutOfMemoryError
 
 from footfall_core.clients.transaction import ConflictError
 from footfall_core.model.errors import FootfallError
-from footfall_core.model.times import to_date
+from footfall_core.model.times import DAY_MS
 from footfall_core.state.generations import Generation, read_timezones
 from footfall_core.state.position import RollupPosition, read_position
 from footfall_core.warehouse.loader import Loader
@@ -37,10 +40,16 @@ FROM (
 """
 
 
+def first_open_day(redis: Redis, generation: Generation) -> int:
+    """No event that has yet to be loaded is of an earlier day, in any time zone."""
+    as_of_ms = read_position(redis, generation).as_of_ms or 0
+    return max(0, (as_of_ms - generation.info.max_lateness_ms) // DAY_MS - 1)
+
+
 class Reading:
     """One reading of the stores. It raises `ConflictError` if it has to be started again.
 
-    With `days`, it reads those, and nothing that covers all time.
+    If `stored` has a range of days, it reads nothing that covers all time.
     """
 
     def __init__(
@@ -49,22 +58,20 @@ class Reading:
         redis: Redis,
         loader: Loader,
         generation: Generation,
-        host: str | None,
-        cuts: Mapping[str, int] | None = None,
-        days: range | None = None,
+        stored: StoredFigures,
     ) -> None:
         self._work = work
         self._redis = redis
         self._loader = loader
         self._generation = generation
-        self._stored = StoredFigures(work, loader.database, host, cuts or {}, days)
-        self._is_ranged = days is not None
-        self._host = host
+        self._stored = stored
+        self._is_ranged = stored.is_ranged
+        self._host = stored.host
         self._known = 0  # a finished load, up to which the changed days have been noted
         self._abouts_known = 0  # likewise, up to which the pages' `about` has been read
         self._changed: set[int] = set()
 
-    def run(self, read_more: Callable[[int], None]) -> RollupPosition:
+    def run(self, first_open: int, read_more: Callable[[int], None]) -> RollupPosition:
         """Return the position at which all that was read is right.
 
         `read_more` is given a day, and must read again whatever depends on it or a later one.
@@ -74,7 +81,7 @@ class Reading:
         if not self._is_ranged:
             self._stored.read_abouts(-1)  # those of expired days are of load 0
         self._abouts_known = self._known
-        for days in self._stored.in_pieces(self._stored.all_days()):
+        for days in self._stored.with_months(self._stored.open_days(first_open)):
             self._stored.read_days(days)
             self._note_changes()
         read_more(0)
@@ -100,8 +107,7 @@ class Reading:
         if latest_load != position.load:
             return None
         changed, self._changed = self._changed, set()
-        months = {day + 1 - to_date(day).day for day in changed}
-        for days in self._stored.in_pieces(changed | months):
+        for days in self._stored.with_months(changed):
             self._stored.read_days(days)
         if not self._is_ranged:
             self._read_all_time(position, changed, read_more)

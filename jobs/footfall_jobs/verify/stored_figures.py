@@ -3,9 +3,10 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any, Final
 
-from footfall_core.clients.clickhouse import ClickHouse
+from footfall_core.clients.clickhouse import ClickHouse, literal
 from footfall_core.model.dimensions import ABOUT_VERSIONS, LIMITED, OTHER, PAGES, PROP_NAMES, TABLES
 from footfall_core.model.pages import page_id
+from footfall_core.model.times import to_date
 from footfall_jobs.scratch import Scratch
 from footfall_jobs.verify import checksum
 
@@ -21,11 +22,7 @@ CREATE OR REPLACE TEMP TABLE stored_abouts
 """
 _OF_SITE: Final = "({host:String} = '' OR site = {host:String})"
 _OF_DAYS: Final = f"{_OF_SITE} AND day IN {{days:Array(Int32)}}"
-# An unfinished expiry leaves rows from before the cut, which the expired sums stand for.
-_NOT_EXPIRED: Final = (
-    "ts >= {cuts:Array(Int64)}[indexOf({cut_sites:Array(String)}, toString(site))]"
-)
-_ROWS: Final = f"events WHERE {_OF_DAYS} AND {_NOT_EXPIRED}"
+_ROWS: Final = "$rows AND day IN {days:Array(Int32)}"  # see `StoredFigures.rows`
 _IN_RANGE: Final = f"{_OF_SITE} AND day >= {{start:Int32}} AND day < {{stop:Int32}}"
 _PERIOD: Final = "if(period = 0, 'day', 'month')"
 
@@ -33,6 +30,7 @@ _PERIOD: Final = "if(period = 0, 'day', 'month')"
 _SIZES: Final = f"""
 SELECT day, sum(size) FROM (
     SELECT day, count() AS size FROM sums WHERE {_IN_RANGE} GROUP BY day
+    UNION ALL SELECT day, count() FROM summary_sums WHERE {_IN_RANGE} GROUP BY day
     UNION ALL SELECT day, count() FROM page_sums WHERE {_IN_RANGE} GROUP BY day
     UNION ALL SELECT day, count() FROM about_versions WHERE {_IN_RANGE} GROUP BY day
     UNION ALL SELECT day, intDiv(count(), 100) + countIf(over_limit != 0) FROM events
@@ -68,6 +66,10 @@ _SUMS: Final = f"""
 SELECT site, figure, {_PERIOD}, day, 0, name, sum(value) AS total
 FROM sums WHERE {_OF_DAYS} GROUP BY site, figure, period, day, name
 UNION ALL
+SELECT site, concat('summary:', figure), {_PERIOD}, day, 0, name, sum(value) FROM summary_sums
+WHERE site IN {{summary_sites:Array(String)}} AND {_OF_DAYS}
+GROUP BY site, figure, period, day, name
+UNION ALL
 SELECT site, 'pages', {_PERIOD}, day, utc_day, toString(page), sum(views)
 FROM page_sums WHERE {_OF_DAYS} GROUP BY site, period, day, utc_day, page
 UNION ALL
@@ -89,13 +91,12 @@ GROUP BY site, moved, day, utc_day, side_name
 """
 # What views from the day `stop` on add to the visits that began before it. A run that ends there
 # takes them at their word, as it does the marks of `over_limit`.
-_LATER_VIEWS: Final = f"""
+_LATER_VIEWS: Final = """
 SELECT site, concat('over:', entry.1) AS moved, 'day', visit_day, 0, entry.2 AS moved_name,
     sum(sign * entry.3)
 FROM (
-    SELECT site, visit_day, sign, number, gap_ms, page, previous_page FROM events
-    WHERE {_OF_SITE} AND {_NOT_EXPIRED} AND kind = 0 AND day >= {{stop:Int32}}
-    AND visit_day IN {{days:Array(Int32)}}
+    SELECT site, visit_day, sign, number, gap_ms, page, previous_page FROM $rows
+    AND kind = 0 AND day >= {stop:Int32} AND visit_day IN {days:Array(Int32)}
 )
 ARRAY JOIN [
     ('bounces', '', -toInt64(number = 2)), ('visit_ms', '', toInt64(gap_ms)),
@@ -108,7 +109,8 @@ GROUP BY site, moved, visit_day, moved_name
 class StoredFigures:
     """Fills the tables `stored`, `stored_abouts` and `stored_paths`, for one site or for all.
 
-    A month's sums count as part of its first day. With `days`, no other day is read.
+    A month's sums count as part of its first day. With `days`, no other day is read. Summary days
+    are read for `summary_sites`.
     """
 
     def __init__(
@@ -117,24 +119,47 @@ class StoredFigures:
         database: ClickHouse,
         host: str | None,
         cuts: Mapping[str, int],
-        days: range | None = None,
+        summary_sites: Collection[str],
+        days: range | None,
     ) -> None:
+        self.host = host
+        self.is_ranged = days is not None
+        # An unfinished expiry leaves rows from before the cut, which the expired sums stand for.
+        cut = f"{[0, *cuts.values()]}[indexOf({literal(list(cuts))}, toString(site)) + 1]"
+        self.rows = f"events WHERE ts >= {cut}" + (f" AND site = {literal(host)}" if host else "")
         self._work = work
         self._database = database
         self._site = {"host": host or ""}
-        self._is_ranged = days is not None
         self._days = _ANY_DAY if days is None else days
-        self._range = {"start": self._days.start, "stop": self._days.stop}
-        self._cuts = {"cut_sites": list(cuts), "cuts": list(cuts.values())}
-        self._sizes: dict[int, int] = {}
+        limits = {"start": self._days.start, "stop": self._days.stop}
+        self._values = self._site | limits | {"summary_sites": list(summary_sites)}
+        self._sizes: dict[int, int] = {}  # by day, of those with anything to read
+        self._read: set[int] = set()
         work.db.execute(_TABLES)
+        if days is not None:
+            work.db.execute(
+                f"SET VARIABLE first_day = {days[0]}; SET VARIABLE last_day = {days[-1]}"
+            )
 
-    def all_days(self) -> Collection[int]:
-        rows = self._database.rows(_SIZES, self._site | self._range)
-        self._sizes = {row[0]: row[1] for row in rows}
-        return self._sizes.keys()
+    def open_days(self, first: int) -> set[int]:
+        """Those with sums that an event of this day or a later one can change. Call it first."""
+        self._sizes = {row[0]: row[1] for row in self._database.rows(_SIZES, self._values)}
+        begun = self._database.rows(
+            f"SELECT DISTINCT visit_day FROM {self.rows} AND day >= {first}"
+        )
+        return {first, *(d for d in self._sizes if d >= first), *(d for (d,) in begun if d)}
 
-    def in_pieces(self, days: Iterable[int]) -> Iterator[list[int]]:
+    def read_before(self, stop: int | None) -> None:
+        """Read the days before `stop`, or all, that have not been read yet."""
+        unread = self._sizes.keys() - self._read
+        for days in self._in_pieces(day for day in unread if stop is None or day < stop):
+            self.read_days(days)
+
+    def with_months(self, days: Collection[int]) -> Iterator[list[int]]:
+        """These days and the first of their months, in groups for `read_days`."""
+        return self._in_pieces({*days, *(day + 1 - to_date(day).day for day in days)})
+
+    def _in_pieces(self, days: Iterable[int]) -> Iterator[list[int]]:
         """Group days so that each group is about `ROWS_AT_ONCE` to read."""
         piece: list[int] = []
         size = 0
@@ -149,14 +174,14 @@ class StoredFigures:
 
     def read_days(self, days: list[int]) -> None:
         """Replace what was read of these days before."""
-        work, parameters = self._work, self._site | self._cuts | {"days": days}
-        work.rows("DELETE FROM stored WHERE day IN (SELECT unnest(?))", days)
-        work.insert("stored", self._database.rows(_ROW_FIGURES, parameters))
-        if self._is_ranged:
-            work.insert("stored", self._database.rows(_LATER_VIEWS, parameters | self._range))
+        work, values = self._work, self._values | {"days": days}
+        self._read.update(days)
+        work.rows("DELETE FROM stored WHERE period <> 'all' AND day IN (SELECT unnest(?))", days)
+        for query in [_ROW_FIGURES, _LATER_VIEWS] if self.is_ranged else [_ROW_FIGURES]:
+            work.insert("stored", self._database.rows(query.replace("$rows", self.rows), values))
         size = sum(self._sizes.get(day, 0) for day in days)
-        sums = f"SELECT * FROM ({_SUMS}) WHERE total != 0"
-        work.insert("stored", self._in_parts(sums, "name", size, parameters))
+        sums = f"SELECT * FROM ({_SUMS}) WHERE total != 0".replace("$rows", self.rows)
+        work.insert("stored", self._in_parts(sums, "name", size, values))
 
     def read_abouts(self, after_load: int) -> bool:
         """Replace the `about` of the pages that later loads chose for. Say if there are any."""

@@ -9,20 +9,16 @@ from footfall_jobs.plurals import some
 from footfall_jobs.scratch import Scratch
 
 _COVERAGE: Final = """
-SELECT site, count(*) FILTER (figure = 'rows'),
-    date_of(min(day) FILTER (figure = 'rows')), date_of(max(day) FILTER (figure = 'rows')),
-    coalesce(sum(value) FILTER (figure = 'rows'), 0), count(*) FILTER (period <> 'all'),
-    count(DISTINCT name) FILTER (period = 'all')
-FROM (
-    SELECT site, figure, period, day, name, value FROM expected WHERE period <> 'all'
-    UNION ALL SELECT site, '', 'all', 0, name, 0 FROM page_views
-    UNION ALL SELECT site, '', 'all', 0, path, 0 FROM settled
-)
-GROUP BY site
+SELECT site, coalesce(days, 0), date_of(first_day), date_of(last_day), coalesce(rows, 0),
+    coalesce(figures, 0), coalesce(counters, 0)
+FROM compared FULL JOIN (
+    SELECT site, count(*) AS counters FROM (
+        SELECT site, name FROM expected WHERE period = 'all'
+        UNION SELECT site, page::TEXT FROM settled
+    ) GROUP BY site
+) USING (site)
 """
-_EMPTY_SITES: Final = """
-SELECT site FROM expected WHERE figure = 'rows' EXCEPT SELECT site FROM stored WHERE figure = 'rows'
-"""
+_EMPTY_SITES: Final = "SELECT site FROM compared WHERE days > 0 AND NOT is_stored"
 
 
 def coverage(

@@ -2,11 +2,21 @@ import secrets
 from contextlib import contextmanager
 
 from footfall_core.state.generations import current_generation
+from footfall_core.state.progress import record_as_of
 from footfall_core.warehouse.databases import database_of
+from footfall_core.warehouse.loader import Loader
 
 
 def served_keys(stack):
     return current_generation(stack.redis, stack.settings.redis.prefix).keys
+
+
+def caught_up_at(stack, at_ms):
+    """Say so as a rollup would, which closes the days that late events cannot reach from then."""
+    generation = current_generation(stack.redis, stack.settings.redis.prefix)
+    partitions = range(generation.info.partitions)
+    record_as_of(stack.redis, generation.keys, dict.fromkeys(partitions, at_ms))
+    Loader(stack.redis, stack.clickhouse, generation).load()
 
 
 @contextmanager

@@ -19,9 +19,9 @@ from footfall_core.model.filters import parse_filter
 from footfall_core.model.records import About, Event, Hit
 from footfall_core.model.times import DAY_MS, HOUR_MS, MINUTE_MS, to_date
 from footfall_core.warehouse.reading.questions import Days, Question
-from footfall_jobs.verify import archived_events, job, recount, shares
+from footfall_jobs.verify import archived_events, earlier_rows, job, recount, shares
 from tests.core.archive.support import archive_of, copy, count_live
-from tests.jobs.verify.support import added_by_hand
+from tests.jobs.verify.support import added_by_hand, caught_up_at
 from tests.support.traffic import as_record, enriched, make_traffic, with_copies
 
 START = 1_740_787_200_000  # 2025-03-01
@@ -53,6 +53,15 @@ def across_midnights():
         ],
         "loyal": [Hit(midnight(d), "", "/vote", about=About("Z").pack()) for d in range(4)],
         "once": [Hit(midnight(0), "", "/vote", about=About("A").pack())],
+        "away": [Hit(midnight(0), "", "/", country="US", region="CA"), Hit(midnight(3), "", "/")],
+        # "Z" stands only if those on a closed day and those on an open one are added up.
+        **{
+            f"voter{n}": [Hit(midnight(day), "", "/close", about=About(title).pack())]
+            for n, (day, title) in enumerate([(0, "Z"), (4, "Z"), (1, "A")])
+        },
+        # Which of these count depends on the very first.
+        "reloads": [Hit(ts, "", "/") for ts in range(midnight(0), midnight(4), 7 * MINUTE_MS)],
+        "one id": [Hit(ts, "x", "/") for ts in range(midnight(0), midnight(4), 13 * MINUTE_MS)],
     }
     for visitor in range(20):
         ts = midnight(rng.randrange(1, 4)) - HOUR_MS
@@ -69,7 +78,7 @@ def across_midnights():
 
 @pytest.fixture(scope="module")
 def stack(module_deploy):
-    """Each UTC day is in a file of its own."""
+    """Each UTC day is in a file of its own. The last two are open to late events."""
     sites = [{"timezone": "America/New_York"}, {"host": "np.example", "timezone": "Asia/Kathmandu"}]
     stack, end = module_deploy(create_time=True, sites=sites), START + DAYS * DAY_MS
     usual = with_copies(enriched(make_traffic(1, START, end, 30), 1, end), 1, end)
@@ -80,6 +89,7 @@ def stack(module_deploy):
         stack.produce(of_day, [event.hit.ts for event in of_day])
         copy(stack)
     count_live(stack)
+    caught_up_at(stack, end)
     return stack
 
 
@@ -113,6 +123,7 @@ def test_a_whole_run_holds_few_files_and_finds_just_the_fault(stack, check, on_d
     monkeypatch.setattr(job, "choose_questions", lambda *_: asked)
     monkeypatch.setattr(job, "question_within", lambda _, question: question)
     monkeypatch.setattr(shares, "SHARE_EVENTS", 4000)
+    monkeypatch.setattr(earlier_rows, "SHARE_ROWS", 1000)
     with wrong_sum(stack, "visits", 3):
         [difference], said = check()
     assert difference.startswith(f"{SITE}  {to_date(DAY + 3)}  visits: ")
@@ -140,9 +151,9 @@ def test_a_range_finds_a_fault_in_it_and_reads_no_later_file(stack, on_disk):
         assert run("--from", day, *words).exit_code == 2
 
 
-@pytest.mark.parametrize("batch_events", [1, archived_events.BATCH_EVENTS])
-def test_a_range_recounts_the_earlier_events_of_its_own_visitors_only(
-    stack, monkeypatch, batch_events
+@pytest.mark.parametrize(("first", "batch_events"), [(2, 1), (3, archived_events.BATCH_EVENTS)])
+def test_a_range_goes_further_back_only_for_those_who_never_paused(
+    stack, monkeypatch, first, batch_events
 ):
     recounted = set()
 
@@ -153,7 +164,7 @@ def test_a_range_recounts_the_earlier_events_of_its_own_visitors_only(
 
     monkeypatch.setattr(archived_events, "BATCH_EVENTS", batch_events)
     monkeypatch.setattr(recount, "shares", noting)
-    said, days = [], range(DAY + 2, DAY + 3)
+    said, days = [], range(DAY + first, DAY + first + 1)
     assert job.verify(stack.settings, SITE, said.append, days=days) == 0, said
-    assert {("loyal", midnight(0)), ("joins", midnight(2) - IDLE_MS)} <= recounted
-    assert "once" not in dict(recounted)
+    assert {("reloads", midnight(0)), ("one id", midnight(0))} <= recounted
+    assert ("loyal", midnight(0)) not in recounted

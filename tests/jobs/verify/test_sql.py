@@ -27,7 +27,8 @@ from footfall_core.warehouse.databases import create_generation
 from footfall_core.warehouse.reading.figures import Figures
 from footfall_core.warehouse.reading.questions import Days, Question
 from footfall_jobs.scratch import scratch
-from footfall_jobs.verify import job, questions, recount, shares, stored_figures
+from footfall_jobs.verify import questions, recount, shares, stored_figures
+from footfall_jobs.verify.earlier_rows import EarlierRows
 from footfall_jobs.verify.reading import Reading
 from footfall_jobs.verify.reply_check import ReplyCheck
 from footfall_jobs.verify.wording import Difference
@@ -61,7 +62,7 @@ def compared(stack, events, *, with_replies=True, **limits):
     with scratch() as work:
         work.db.from_arrow(STORED.empty_table()).create("counted")
         work.insert("counted", map(as_archived, events))
-        work.db.execute(job.DIFFERENCES)
+        recount.create_tables(work)
 
         def read(host, question):
             site = settings.need_site(host)
@@ -70,9 +71,14 @@ def compared(stack, events, *, with_replies=True, **limits):
         work.db.execute("CREATE VIEW archived AS FROM counted")
         asked = list(questions.choose_questions(work, SITES, 1)) if with_replies else []
         replies = ReplyCheck(work, asked, read)
-        Reading(work, stack.redis, committer.loader, generation, None).run(replies.ask)
-        recount.recount(work, SITES, replies.recount_share)
-        recount.compare(work)
+        database = committer.loader.database
+        stored = stored_figures.StoredFigures(work, database, None, {}, [], None)
+        Reading(work, stack.redis, committer.loader, generation, stored).run(DAY + 20, replies.ask)
+        earlier = EarlierRows(work, database, stored.rows, 0)
+        recount.recount(work, SITES, replies.recount_share, None)
+        recount.compare(work, stored, None)
+        earlier.count_voters()
+        recount.run_script(work, "abouts")
         replies.judge()
         differences = [str(Difference(*row)) for row in work.rows("FROM differences")]
         figures = work.rows("""

@@ -1,0 +1,107 @@
+"""Takes from ClickHouse's rows of earlier days what would need a record of every visitor.
+
+The recount has compared those rows, day by day, before it relies on them. So the first day with a
+wrong row is always reported, and if none is, all that was taken from them was right.
+"""
+
+from collections.abc import Iterator
+from typing import Final
+
+from footfall_core.clients.clickhouse import ClickHouse, literal
+from footfall_jobs.scratch import Scratch
+
+SHARE_ROWS: Final = 1_000_000  # ClickHouse holds their visitors in memory
+_VERSIONS_AT_ONCE: Final = 30_000  # each is spelled out in a query
+
+# The batch's rows name the day of each visitor's view before. That only narrows the search: if it
+# is too late a day, this finds no view, and the recount then differs from the row that named it.
+_LAST_VIEWS: Final = """
+SELECT hex(visitor), untuple(argMax(state, (ts, number))) FROM (
+    SELECT visitor, ts, number, (
+        day, greatest(day, previous_day) AS seen_day,
+        nullIf(greatest(if(is_return, day, 0), previous_return_day), 0), is_return,
+        latest_country, latest_region
+    ) AS state
+    FROM (SELECT * FROM {earlier}) AS earlier JOIN (
+        SELECT visitor, min(previous_day) AS named_day FROM {batch} GROUP BY visitor
+    ) AS batch USING (visitor)
+    WHERE seen_day >= named_day GROUP BY visitor, ts, number, state HAVING sum(sign) > 0
+) GROUP BY visitor
+"""
+_VOTERS: Final = (
+    "SELECT hex(visitor), site, page, about_id FROM {} GROUP BY ALL HAVING sum(sign) > 0"
+)
+# Only a version with a rival needs its visitors counted.
+_OWN_VOTES: Final = """
+CREATE TEMP TABLE contested AS
+SELECT DISTINCT site, about_id, day
+FROM (FROM votes QUALIFY count(DISTINCT about_id) OVER (PARTITION BY site, page) > 1)
+WHERE day < getvariable('first_own_day');
+CREATE OR REPLACE TEMP TABLE voters AS
+SELECT DISTINCT key, site, page, about_id FROM voters SEMI JOIN votes USING (site, about_id, day);
+CREATE TEMP TABLE stored_voters AS FROM voters LIMIT 0
+"""
+_ADD_VOTES: Final = """
+INSERT INTO votes BY NAME SELECT site, page, about_id, count(*) AS visitors FROM {} GROUP BY ALL
+"""
+
+
+class EarlierRows:
+    """Reads only days before `first_own_day`, which no load may change any more.
+
+    From that day on the recount keeps its own record. `rows` is SQL for those of `events` to read.
+    """
+
+    def __init__(self, work: Scratch, database: ClickHouse, rows: str, first_own_day: int) -> None:
+        self._work = work
+        self._database = database.with_settings(query_plan_join_swap_table="false")
+        self._rows = rows
+        self._first_own_day = first_own_day
+        work.db.execute(f"SET VARIABLE first_own_day = {first_own_day}")
+
+    def read_last_views(self, batch: range) -> None:
+        """Fill `stored_last_views`, for the visitors who have a view in these days."""
+        views, before = f"{self._rows} AND kind = 0", min(batch.start, self._first_own_day)
+        self._empty("stored_last_views")
+        if before > 0:
+            for share in self._shares(f"{views} AND day >= {batch.start} AND day < {batch.stop}"):
+                query = _LAST_VIEWS.format(earlier=f"{views} AND day < {before}", batch=share)
+                self._copy(query, "stored_last_views")
+
+    def count_voters(self) -> None:
+        """Add to `votes` how many visitors sent each version, on the days that it has there."""
+        work = self._work
+        work.db.execute(_OWN_VOTES)
+        work.db.execute(_ADD_VOTES.format("voters"))
+        parts = work.value("SELECT count(*) FROM contested") // _VERSIONS_AT_ONCE + 1
+        for part in range(parts):
+            of_part = f"FROM contested WHERE about_id % {parts} = {part} GROUP BY site"
+            for site, sent in work.rows(f"SELECT site, list((about_id, day)) {of_part}"):
+                rows = f"{self._rows} AND site = {literal(site)} AND (about_id, day) IN {sent}"
+                for share in self._shares(rows):
+                    self._empty("stored_voters")
+                    self._copy(_VOTERS.format(share), "stored_voters")
+                    others = "stored_voters ANTI JOIN voters USING (key, about_id)"
+                    work.db.execute(_ADD_VOTES.format(others))
+
+    def _shares(self, rows: str) -> Iterator[str]:
+        """Split SQL for some rows by visitor."""
+        [[size]] = self._database.rows(f"SELECT count() FROM {rows}")
+        count = -(-size // SHARE_ROWS)
+        return (f"{rows} AND cityHash64(visitor) % {count} = {n}" for n in range(count))
+
+    def _empty(self, table: str) -> None:
+        self._work.db.execute(f"CREATE OR REPLACE TEMP TABLE {table} AS FROM {table} LIMIT 0")
+
+    def _copy(self, query: str, table: str) -> None:
+        """Append a result whose first column is a key, in hex. Empty text becomes NULL."""
+        work, path = self._work, self._work.folder / "earlier.csv"
+        with path.open("wb") as file:
+            self._database.download(
+                query, file, default_format="CSV", format_csv_null_representation='""'
+            )
+        columns = dict.fromkeys(work.db.table(table).columns, "TEXT")
+        found = "read_csv(?, columns = ?, header = false, auto_detect = false)"
+        insert = f"INSERT INTO {table} SELECT * REPLACE (unhex(key) AS key) FROM {found}"
+        work.rows(insert, str(path), columns)
+        path.unlink()
