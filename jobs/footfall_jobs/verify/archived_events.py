@@ -57,6 +57,7 @@ class ArchivedEvents:
         work.rows("SET VARIABLE host = ?::TEXT", host)
         self._copy()
         self.batches = self._batches(0, stop)
+        self.first_day = 0  # earlier batches only lead up to it
 
     def load_sample(self, zones: Mapping[str, str], hosts: Collection[str], seed: int) -> range:
         """Load a batch that `seed` chooses among those with events of `hosts`, and return it."""
@@ -84,6 +85,7 @@ class ArchivedEvents:
         Given each visitor's last view, they need a whole UTC day before. Of a visitor who is
         restless in that, they need the days back to one in which they are not.
         """
+        self.first_day = first_day
         starts = (start for start, _ in self._spans(range(first_day, first_day), zones).values())
         day = whole_day = min(starts) // DAY_MS - 1
         while day > 0:

@@ -75,7 +75,8 @@ def verify(
                 if attempt.compare(may_wait=tries_left > 0):
                     return attempt.report(say)
     raise FootfallError(
-        "Rebuilds, erasures or expiries keep replacing the figures. Try again afterwards."
+        "Rebuilds, erasures or expiries keep replacing the figures, or events older than "
+        "max_lateness keep changing them. Try again afterwards."
     )
 
 
@@ -116,12 +117,13 @@ class _Attempt:
         work = self._work
         at_start = self._archive.catalog()
         try:
-            self._find_differences()
+            stored = self._find_differences()
         except (ConflictError, ArchiveChangedError):
             return False
         except FootfallError:
-            if not self._is_overtaken(at_start):
-                raise
+            if self._is_overtaken(at_start):
+                return False
+            raise
         if self._is_overtaken(at_start):
             return False
 
@@ -131,6 +133,8 @@ class _Attempt:
         self._left_out = erasing & differing
         if self._left_out and may_wait and self._erasures_finish():
             return False
+        if differing and not self._left_out and stored.has_closed_day_changed():
+            return False  # as when a collector's clock is behind, or a rollup's is ahead
         work.rows("DELETE FROM differences WHERE list_contains(?, site)", sorted(self._left_out))
         self._is_whole &= not self._left_out
         return True
@@ -150,7 +154,7 @@ class _Attempt:
             raise FootfallError("Not every site could be compared.")
         return count
 
-    def _find_differences(self) -> None:
+    def _find_differences(self) -> StoredFigures:
         work, redis, generation, host = self._work, self._redis, self._generation, self._host
         database, days = self._loader.database, self._days
         create_tables(work)
@@ -180,7 +184,7 @@ class _Attempt:
             archived.start_at(first_day, self._zones)
         # The last batch is at hand anyway, so a history of one takes nothing from ClickHouse.
         first_own = min(first_open, archived.batches[-1].start)
-        earlier = EarlierRows(work, database, stored.rows, first_own)
+        earlier = EarlierRows(work, database, stored, first_own)
         filed = FiledSums(
             work, self._bucket, catalog, generation, imports, host, asked_sites, within
         )
@@ -209,6 +213,7 @@ class _Attempt:
                 "Sources and channels were counted with other lists than this release has, "
                 "so they may differ until `footfall rebuild` has run."
             )
+        return stored
 
     def _choose(
         self, archived: ArchivedEvents, sites: dict[str, str]
@@ -251,7 +256,8 @@ class _Attempt:
         for days in archived.batches:
             next_day = None if days == archived.batches[-1] else days.stop
             archived.load(days, zones)
-            earlier.read_last_views(days)
+            if days.stop > archived.first_day:
+                earlier.read_last_views(days)
             recount(work, zones, asked.note_share if asked else recount_replies, next_day)
             if asked and next_day is not None:
                 asked.end_batch(days)

@@ -37,6 +37,9 @@ SELECT day, sum(size) FROM (
     WHERE {_IN_RANGE} GROUP BY day
 ) GROUP BY day ORDER BY day
 """
+_CLOSED_ROWS: Final = f"""
+SELECT day, count() FROM events WHERE {_OF_SITE} AND day < {{first:Int32}} GROUP BY day ORDER BY day
+"""
 _ROW_FIGURES: Final = f"""
 SELECT site, entry.1, 'day', day, 0, '', entry.2 FROM (
     SELECT site, day, sum(sign) AS size,
@@ -127,6 +130,8 @@ class StoredFigures:
         # An unfinished expiry leaves rows from before the cut, which the expired sums stand for.
         cut = f"{[0, *cuts.values()]}[indexOf({literal(list(cuts))}, toString(site)) + 1]"
         self.rows = f"events WHERE ts >= {cut}" + (f" AND site = {literal(host)}" if host else "")
+        self.closed_rows: dict[int, int] = {}  # by day, in order, before the first open one
+        self._first_open = 0
         self._work = work
         self._database = database
         self._site = {"host": host or ""}
@@ -144,10 +149,19 @@ class StoredFigures:
     def open_days(self, first: int) -> set[int]:
         """Those with sums that an event of this day or a later one can change. Call it first."""
         self._sizes = {row[0]: row[1] for row in self._database.rows(_SIZES, self._values)}
+        self._first_open = first
+        self.closed_rows = self._count_closed_rows()
         begun = self._database.rows(
             f"SELECT DISTINCT visit_day FROM {self.rows} AND day >= {first}"
         )
         return {first, *(d for d in self._sizes if d >= first), *(d for (d,) in begun if d)}
+
+    def has_closed_day_changed(self) -> bool:
+        """Since `open_days`. A load only ever adds rows, even to take one back."""
+        return self._count_closed_rows() != self.closed_rows
+
+    def _count_closed_rows(self) -> dict[int, int]:
+        return dict(self._database.rows(_CLOSED_ROWS, self._site | {"first": self._first_open}))
 
     def read_before(self, stop: int | None) -> None:
         """Read the days before `stop`, or all, that have not been read yet."""

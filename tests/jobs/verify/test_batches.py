@@ -123,7 +123,7 @@ def test_a_whole_run_holds_few_files_and_finds_just_the_fault(stack, check, on_d
     monkeypatch.setattr(job, "choose_questions", lambda *_: asked)
     monkeypatch.setattr(job, "question_within", lambda _, question: question)
     monkeypatch.setattr(shares, "SHARE_EVENTS", 4000)
-    monkeypatch.setattr(earlier_rows, "SHARE_ROWS", 1000)
+    monkeypatch.setattr(earlier_rows, "SHARE_VISITORS", 40)
     with wrong_sum(stack, "visits", 3):
         [difference], said = check()
     assert difference.startswith(f"{SITE}  {to_date(DAY + 3)}  visits: ")

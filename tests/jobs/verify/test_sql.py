@@ -74,7 +74,7 @@ def compared(stack, events, *, with_replies=True, **limits):
         database = committer.loader.database
         stored = stored_figures.StoredFigures(work, database, None, {}, [], None)
         Reading(work, stack.redis, committer.loader, generation, stored).run(DAY + 20, replies.ask)
-        earlier = EarlierRows(work, database, stored.rows, 0)
+        earlier = EarlierRows(work, database, stored, 0)
         recount.recount(work, SITES, replies.recount_share, None)
         recount.compare(work, stored, None)
         earlier.count_voters()
