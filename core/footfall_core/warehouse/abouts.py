@@ -108,7 +108,9 @@ def _read_winners(
 
 def _most_sent(days: Mapping[int, Sequence[int]]) -> str:
     """SQL for each page's versions with the most visitors on its `days`. Several can tie."""
-    sent_on = [(page, day) for page, theirs in days.items() for day in theirs]
+    # ClickHouse parses an array of numbers as one value, but refuses a long list of pairs.
+    pages = [page for page, theirs in days.items() for _ in theirs]
+    sent_on = f"arrayZip({pages}, {[day for theirs in days.values() for day in theirs]})"
     return f"""SELECT about_id FROM (
             SELECT page, about_id, toInt64(1) AS votes FROM events
             WHERE {OF_SITE} AND {HAS_ABOUT} AND (page, day) IN {sent_on}
