@@ -19,4 +19,14 @@
   <!-- A rebuild drops the old generation, however large. -->
   <max_table_size_to_drop>0</max_table_size_to_drop>
   <max_partition_size_to_drop>0</max_partition_size_to_drop>
+
+  <!-- Most visitors that the rollup looks up are new, and a Bloom filter says so without a read. -->
+  <rocksdb>
+    <column_family_options><compression>kLZ4Compression</compression></column_family_options>
+    <block_based_table_options>
+      <filter_policy>bloomfilter:10</filter_policy>
+      <partition_filters>true</partition_filters>
+      <index_type>kTwoLevelIndexSearch</index_type>
+    </block_based_table_options>
+  </rocksdb>
 </clickhouse>

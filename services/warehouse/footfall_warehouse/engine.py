@@ -9,6 +9,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryFile
 from threading import Lock
+from time import monotonic
 from typing import IO, Any, Final
 
 import chdb
@@ -21,12 +22,28 @@ log = logging.getLogger(__name__)
 
 # Inserts and merges are refused with less free than this, so that a write seldom fails half way.
 KEEP_FREE_BYTES: Final = FULL_DISK_BYTES // 2
+# A query gets a thread for each this much free memory. ClickHouse's own 1 GiB would leave every
+# query with one, under the default limit.
+_FREE_BYTES_A_THREAD: Final = 256 * 1024 * 1024
+# A SELECT writes only to spill, once it has filled tens of megabytes. To ask after every small one
+# whether a write has failed would add a third to its time.
+_TOO_QUICK_TO_SPILL_S: Final = 0.02
 _IDLE_CONNECTIONS: Final = 16
 _UNKNOWN_DATABASE: Final = 81  # ClickHouse's error code
 _INPUT: Final = re.compile(r"(?P<start>.*?)\binput\((?P<rest>.*)\sFORMAT (?P<format>\w+)\s*", re.S)
 _SETTING_NAME: Final = re.compile(r"\w+", re.ASCII)
 
 _CONFIG_FILE: Final = "clickhouse.xml"
+# For `closed_visitors`. Most visitors that are looked up are new, and a Bloom filter says so
+# without a read. It is in partitions, which are cached and not all held in memory.
+_ROCKSDB: Final = """
+    <column_family_options><compression>kLZ4Compression</compression></column_family_options>
+    <block_based_table_options>
+      <filter_policy>bloomfilter:10</filter_policy>
+      <partition_filters>true</partition_filters>
+      <index_type>kTwoLevelIndexSearch</index_type>
+    </block_based_table_options>
+  """
 _FAILED_WRITES: Final = (
     "SELECT value FROM system.events WHERE event = 'WriteBufferFromFileDescriptorWriteFailed'"
 )
@@ -49,6 +66,7 @@ class Engine:
             f"{DATA_FOLDER}?config-file={_CONFIG_FILE}"
             "&use_cache_for_count_from_files=0"  # every insert's file has much the same path
             f"&max_bytes_before_external_group_by={spill}&max_bytes_before_external_sort={spill}"
+            f"&max_threads_min_free_memory_per_thread={_FREE_BYTES_A_THREAD}"
         )
         try:
             _write_config(memory_limit)
@@ -99,7 +117,7 @@ class Engine:
     ) -> bytes:
         """Raises `RuntimeError` with ClickHouse's message. `data` is what `input()` reads."""
         session = (database, frozenset(settings.items()))
-        with self._checked(database), self._connection(session) as connection:
+        with self._checked(database, sql), self._connection(session) as connection:
             if data is None:
                 return bytes(connection.query(sql, output, params=dict(parameters)).bytes())
             # chDB has no `input()`, so the data goes through a file. That has no name, since the
@@ -124,7 +142,7 @@ class Engine:
     ) -> None:
         """As `run`, for a result of any size. Each block of rows is formatted on its own."""
         session = (database, frozenset(settings.items()))
-        with self._checked(database), closing(self._connect(session)) as connection:
+        with self._checked(database, sql), closing(self._connect(session)) as connection:
             try:
                 with connection.send_query(sql, output, params=dict(parameters)) as blocks:
                     for block in blocks:
@@ -133,13 +151,15 @@ class Engine:
                 raise RuntimeError(str(error).removeprefix("Streaming query failed: ")) from None
 
     @contextmanager
-    def _checked(self, database: str) -> Iterator[None]:
+    def _checked(self, database: str, sql: str) -> Iterator[None]:
         if database in self.lost_databases:
             raise RuntimeError(f"Code: {_UNKNOWN_DATABASE}. {database} has a damaged part.")
+        started = monotonic()
         try:
             yield
         finally:
-            self.exit_if_a_write_failed()
+            if not sql.startswith("SELECT") or monotonic() - started > _TOO_QUICK_TO_SPILL_S:
+                self.exit_if_a_write_failed()
 
     @contextmanager
     def _connection(self, session: _Session) -> Iterator[Any]:
@@ -194,6 +214,7 @@ def _write_config(memory_limit: int) -> None:
         "storage_configuration": _nested("disks/default/keep_free_space_bytes", KEEP_FREE_BYTES),
         # Or it would not start after a large merge was damaged. `recovery` judges such parts.
         "merge_tree": _nested("max_suspicious_broken_parts_bytes", 2**60),
+        "rocksdb": _ROCKSDB,
     }
     lines = "".join(f"  <{name}>{value}</{name}>\n" for name, value in options.items())
     text, file = f"<clickhouse>\n{lines}</clickhouse>\n", Path(_CONFIG_FILE)
