@@ -60,9 +60,10 @@ def mark_over_limit(
     """Set `over_limit` on those of a site's rows whose names their day has no room for."""
     asked = []
     commands: list[Command] = []
+    first_views = [row for row in rows if row.number == 1]  # spares each table of visits the rest
     for bit, dimension in enumerate(LIMITED):
         by_day: dict[int, dict[int, None]] = defaultdict(dict)
-        for row, name in _names(dimension, rows):
+        for row, name in _names(dimension, first_views if dimension.level is Level.VISIT else rows):
             by_day[row.day][name] = None
         for day, names in by_day.items():
             named = keys.info, keys.name_sets, keys.site(site).names(dimension.table, day)

@@ -10,12 +10,14 @@ import msgspec
 from footfall_core.counting.calendar import Calendar
 from footfall_core.counting.rows import Row, next_row, replay
 from footfall_core.counting.rules import COPY_MS, DUPLICATE, REPORT, Judgement, Visitor, judge
+from footfall_core.counting.structs import plain_setattr
 from footfall_core.model.formats import refuse_extra_fields
 from footfall_core.model.records import Hit
 
 _TS: Final = attrgetter("ts")
 
 
+@plain_setattr
 class History(msgspec.Struct, array_like=True, gc=False, forbid_unknown_fields=True):
     """One visitor's stored state: a summary of their past, plus a tail of recent hits.
 

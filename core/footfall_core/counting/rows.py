@@ -12,6 +12,7 @@ import msgspec
 
 from footfall_core.counting.calendar import Calendar
 from footfall_core.counting.rules import IDLE_MS, REPORT, VIEW, Judgement, Visitor, judge
+from footfall_core.counting.structs import plain_setattr
 from footfall_core.model.dimensions import LIMITED, OF_VISITS, OTHER, PAGES, TABLES
 from footfall_core.model.pages import page_id
 from footfall_core.model.records import NOT_GIVEN, Hit
@@ -20,6 +21,7 @@ _PAGE_BIT: Final = 1 << LIMITED.index(TABLES[PAGES])
 _visit_values: Final = attrgetter(*(dimension.field for dimension in OF_VISITS))
 
 
+@plain_setattr
 class Row(msgspec.Struct, array_like=True, gc=False):
     """Days are the site's. A time, day or page of 0 means none."""
 

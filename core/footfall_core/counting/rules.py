@@ -5,6 +5,7 @@ from typing import Any, Final
 
 import msgspec
 
+from footfall_core.counting.structs import plain_setattr
 from footfall_core.model.records import NOT_GIVEN, Hit
 from footfall_core.model.times import DAY_MS, HOUR_MS, MINUTE_MS
 
@@ -34,6 +35,7 @@ class Judgement(IntEnum):
 VIEW, EVENT, REPEAT, REPORT, COPY, OVER_LIMIT, DUPLICATE, FLOOD = Judgement
 
 
+@plain_setattr
 class Visitor(msgspec.Struct, array_like=True, gc=False, forbid_unknown_fields=True):
     """All that the rules need of a visitor's past. A time or day of 0 means never."""
 
