@@ -9,8 +9,7 @@ from footfall_core.counting.calendar import calendar_for
 from footfall_core.counting.history import History, HistoryUpdater, pack, unpack
 from footfall_core.model.records import Erasure, Event, Hit, Record, partition_of, visitor_key
 from footfall_core.model.site_rules import Ignored, Rulebook
-from footfall_core.model.times import DAY_MS, MINUTE_MS
-from footfall_core.state.keys import READING_MINUTES
+from footfall_core.model.times import DAY_MS
 from footfall_core.state.open_tails import OpenTails
 
 
@@ -45,8 +44,6 @@ class Batch:
         self.closed: list[tuple[bytes, bytes]] = []  # see `outbox.Block`
         self.flooded: dict[bytes, int] = {}  # changes to `Keys.flooded`; 0 deletes
         self.flood_events = 0  # passed over without reading their visitors
-        # By site, for recently active visitors.
-        self.last_views: dict[str, dict[bytes, int]] = defaultdict(dict)
         self._segments: list[_Segment] = []
 
         events: dict[str, dict[str, list[Hit]]] = defaultdict(lambda: defaultdict(list))
@@ -90,10 +87,10 @@ class Batch:
                     segment.arrivals[key] = kept
                 self.flood_events += len(hits) - len(kept)
 
-    def fold(self, timezones: Mapping[str, str], tails: OpenTails, now_ms: int) -> None:
+    def fold(self, timezones: Mapping[str, str], tails: OpenTails) -> None:
         """Apply the records to `histories`, which the caller has read."""
         self.updaters = {s: HistoryUpdater(s, calendar_for(timezones[s])) for s in self.sites}
-        histories, active_since = self.histories, now_ms - READING_MINUTES * MINUTE_MS
+        histories = self.histories
         for segment in self._segments:
             updater = self.updaters[segment.site]
             for key, hits in segment.arrivals.items():
@@ -111,8 +108,6 @@ class Batch:
                     continue
                 if last_ts and not was_open:
                     tails.watch(segment.site, key, last_ts)
-                if last_ts >= active_since:
-                    self.last_views[segment.site][key] = visitor.last_view_ts
                 if history.tail and visitor.is_flooded:
                     self.flooded[key] = visitor.last_ts
                 if (repacked := pack(history)) != packed:

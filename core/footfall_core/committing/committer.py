@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
+from threading import RLock
 from typing import Final
 
 import msgspec
@@ -22,10 +23,10 @@ from footfall_core.counting.rules import Judgement
 from footfall_core.directory.reading import timezones_now
 from footfall_core.model.errors import RebuildNeededError
 from footfall_core.model.records import Event, Record
-from footfall_core.model.times import HOUR_MS, MINUTE_MS
+from footfall_core.model.times import HOUR_MS
 from footfall_core.settings import Settings
 from footfall_core.state.generations import Generation
-from footfall_core.state.keys import READING_MINUTES, generation_pointer, lock_key
+from footfall_core.state.keys import generation_pointer, lock_key
 from footfall_core.state.open_tails import CHUNK_KEYS, OpenTails, closed_hours
 from footfall_core.state.outbox import append_commands
 from footfall_core.state.progress import Progress, parse_progress, read_progress
@@ -35,10 +36,14 @@ from footfall_core.warehouse.loader import Loader
 # Allows for clock skew, and for events that wait in a collector while Kafka is down.
 TRIM_MARGIN_MS: Final = HOUR_MS
 # With this much in the outbox a load is due. Each costs less for a row than a smaller one would.
-LOAD_AT_BYTES: Final = 6 * 1024 * 1024
+LOAD_AT_BYTES: Final = 11 * 1024 * 1024
 # At this much a commit waits for the load. So while ClickHouse is away, Kafka holds the backlog.
-MAX_OUTBOX_BYTES: Final = 16 * 1024 * 1024
+# Rows stay in the outbox while they are loaded, so it has room for two loads.
+MAX_OUTBOX_BYTES: Final = 28 * 1024 * 1024
 _TURN_POLL_S: Final = 0.05
+# Threads that fold by turns wait for the servers at different times. Side by side, they would fall
+# into step, and all wait at once.
+_FOLDING: Final = RLock()
 
 _OUTCOMES: Final = {
     Judgement.VIEW: "counted",
@@ -135,14 +140,15 @@ class Committer:
                 batch.histories |= self._read_closed(batch, arriving, before)
             # 2. Apply the records in memory. A crash up to here has changed no figure.
             batch.flooded = dict.fromkeys(flooded.keys() & closing, 0)
-            batch.fold(timezones, tails, now_ms)
-            for site, site_visitors in due.items():
-                batch.trim(site, site_visitors, timezones[site], horizon, tails, after.offset)
+            with _FOLDING:
+                batch.fold(timezones, tails)
+                for site, site_visitors in due.items():
+                    batch.trim(site, site_visitors, timezones[site], horizon, tails, after.offset)
             after = msgspec.structs.replace(
                 after, stream_ms=stream_time(before, after, records), open_hours=tails.hours
             )
             # 3. Write visitors, counters, rows and progress together, unless a watched key changed.
-            commands = [*self._state_commands(partition, batch, now_ms), *tails.write_commands()]
+            commands = [*self._state_commands(partition, batch), *tails.write_commands()]
             rows: list[Row] = []
             for site, updater in batch.updaters.items():
                 rows += (site_rows := updater.net_rows())
@@ -210,7 +216,7 @@ class Committer:
             zones = redis.run([*fix, read])[-1]
         return {site: zone.decode() for site, zone in zip(sites, zones, strict=True)}
 
-    def _state_commands(self, partition: int, batch: Batch, now_ms: int) -> Iterator[Command]:
+    def _state_commands(self, partition: int, batch: Batch) -> Iterator[Command]:
         keys = self._keys
         histories = batch.changed.items()
         if kept := [word for key, packed in histories if packed for word in (key, packed)]:
@@ -225,12 +231,6 @@ class Committer:
             )
         for reason, count in (+batch.set_aside).items():
             yield "HINCRBY", keys.uncounted, reason.value, count
-        reading_ms = READING_MINUTES * MINUTE_MS
-        for site, last_views in batch.last_views.items():
-            live = keys.site(site).live_visitors
-            yield "ZADD", live, *(word for key, ts in last_views.items() for word in (ts, key))
-            yield "ZREMRANGEBYSCORE", live, "-inf", f"({now_ms - reading_ms}"
-            yield "PEXPIRE", live, 2 * reading_ms
 
 
 def stream_time(before: Progress, after: Progress, records: Sequence[Record | None]) -> int:

@@ -261,8 +261,8 @@ class SiteKeys:
 
     @property
     def live_visitors(self) -> str:
-        """Sorted set: visitor key to the time of their last view. Read only the recent scores."""
-        return self.root + "live:visitors"
+        """Hash: a Unix second to the visitors whose latest view was then. Read only recent ones."""
+        return self.root + "live:seconds"
 
     @property
     def settled(self) -> str:

@@ -1,15 +1,14 @@
 """The live view: a site's last minutes, which Redis holds, so it works without ClickHouse."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 from typing import Final
 
 from redis import Redis
-from redis.client import Pipeline
 
-from footfall_core.model.times import MINUTE_MS
+from footfall_core.model.times import MINUTE_MS, SECOND_MS
 from footfall_core.state.keys import LIVE_MINUTES, READING_MINUTES, SiteKeys
 
 TOP_BUDGET: Final = 25_000  # values that Redis may look at in one go
@@ -28,14 +27,14 @@ def read_live(redis: Redis, keys: SiteKeys, at_ms: int, limit: int = 10) -> Live
     minutes = range(this_minute - LIVE_MINUTES + 1, this_minute + 1)
     page_keys = [keys.live_pages(minute) for minute in minutes]
     pipeline = redis.pipeline()
-    _ask_readers(pipeline, keys, at_ms)
+    pipeline.hgetall(keys.live_visitors)
     pipeline.mget([keys.live_views(minute) for minute in minutes])
     pipeline.eval(_TOP, len(page_keys), *page_keys, limit, TOP_BUDGET)
     visitors, views, top = pipeline.execute()
     pages = _scan(redis, page_keys) if top is None else dict(zip(top[0::2], top[1::2], strict=True))
     ranked = sorted((-int(total), path.decode()) for path, total in pages.items())
     return LiveFigures(
-        visitors,
+        _readers(visitors, at_ms),
         {minute: int(count or 0) for minute, count in zip(minutes, views, strict=True)},
         [(path, -total) for total, path in ranked[:limit]],
     )
@@ -45,12 +44,19 @@ def count_readers(redis: Redis, sites: Sequence[SiteKeys], at_ms: int) -> list[i
     """Each site's `LiveFigures.visitors`."""
     pipeline = redis.pipeline(transaction=False)
     for keys in sites:
-        _ask_readers(pipeline, keys, at_ms)
-    return list(map(int, pipeline.execute()))
+        pipeline.hgetall(keys.live_visitors)
+    return [_readers(by_second, at_ms) for by_second in pipeline.execute()]
 
 
-def _ask_readers(pipeline: Pipeline, keys: SiteKeys, at_ms: int) -> None:
-    pipeline.zcount(keys.live_visitors, at_ms - READING_MINUTES * MINUTE_MS, "+inf")
+def first_reading_second(at_ms: int) -> int:
+    """A visitor whose latest view was in this Unix second, or later, is still reading."""
+    return (at_ms - READING_MINUTES * MINUTE_MS) // SECOND_MS
+
+
+def _readers(by_second: Mapping[bytes, bytes], at_ms: int) -> int:
+    """A count is below 0 only where the clock has been set back."""
+    first = first_reading_second(at_ms)
+    return sum(max(0, int(count)) for second, count in by_second.items() if int(second) >= first)
 
 
 def _scan(redis: Redis, keys: Sequence[str]) -> Counter[bytes]:

@@ -29,7 +29,7 @@ from footfall_core.warehouse.schema import (
     Period,
 )
 
-MAX_LOAD_BYTES: Final = 8 * 1024 * 1024  # ClickHouse needs some 25 times this to insert it
+MAX_LOAD_BYTES: Final = 16 * 1024 * 1024  # ClickHouse needs some 15 times this to insert it
 # ClickHouse recognises a repeated insert block by block, so a load must always be one block.
 ONE_BLOCK: Final[dict[str, int]] = {
     "max_threads": 1,

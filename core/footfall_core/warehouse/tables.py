@@ -28,10 +28,13 @@ from footfall_core.warehouse.schema import (
 )
 from footfall_core.warehouse.sums import select_sums
 
+# The last two make merging cheaper: new parts wait until there are about ten, so that a row is
+# merged fewer times, and only a large merge goes column by column to save memory.
 _SETTINGS: Final = """SETTINGS
     non_replicated_deduplication_window = 1000, remove_empty_parts = 0,
     fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1,
-    old_parts_lifetime = 1, finished_mutations_to_keep = 1, auto_statistics_types = ''
+    old_parts_lifetime = 1, finished_mutations_to_keep = 1, auto_statistics_types = '',
+    merge_selector_base = 10, vertical_merge_algorithm_min_rows_to_activate = 2000000
 """
 _BY_YEAR: Final = "PARTITION BY intDiv(day, 366)"
 

@@ -1,6 +1,5 @@
 """The program of a rebuild's other processes. It runs the tasks that `workers` sends it."""
 
-import gc
 import os
 import sys
 import traceback
@@ -9,6 +8,7 @@ from multiprocessing.connection import Connection
 from threading import Thread
 
 from footfall_core.clients.redis import connect
+from footfall_core.committing.tuning import tune_for_batches
 from footfall_core.state.generations import Generation, parse_rules
 from footfall_core.warehouse.location import open_warehouse
 from footfall_jobs.rebuild.worker import Worker
@@ -16,7 +16,7 @@ from footfall_jobs.rebuild.worker import Worker
 
 def main(parent: Connection) -> None:
     Thread(target=_end_with_parent, daemon=True).start()
-    gc.set_threshold(200_000)  # as in the parent
+    tune_for_batches()
     settings, keys, info, rules, old_rules = parent.recv()
     redis = connect(settings.need_redis(), follow=False)
     clickhouse = open_warehouse(settings, start=False)

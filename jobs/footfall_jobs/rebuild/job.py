@@ -1,6 +1,5 @@
 """The steps of a rebuild. docs/archive.md numbers the same ones."""
 
-import gc
 from contextlib import closing, suppress
 from time import monotonic
 from typing import Final
@@ -18,6 +17,7 @@ from footfall_core.clients.kafka import Topic
 from footfall_core.clients.redis import connect
 from footfall_core.clients.topic_reader import KafkaAwayError, read_topic
 from footfall_core.clients.transaction import ConflictError
+from footfall_core.committing.tuning import tune_for_batches
 from footfall_core.model.times import now_ms, rfc3339
 from footfall_core.page_counters.expired_views import add_expired_views
 from footfall_core.page_counters.rule_change import RuleChange
@@ -105,7 +105,7 @@ class Rebuild:
         self._change = RuleChange(self._old_rules, self._rules)
 
     def run(self, *, drop_unarchived: bool = False) -> None:
-        gc.set_threshold(200_000)  # a batch makes many short-lived objects, and no cycles
+        tune_for_batches()
         # 1. Clear away what killed rebuilds left, but for a generation that may be resumed.
         earlier = self._make_room()
         try:

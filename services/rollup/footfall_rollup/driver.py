@@ -29,13 +29,12 @@ SESSION_TIMEOUT_S: Final = 10  # how long a killed worker's partitions wait
 # A deleted topic leaves the group with no partitions, until it next asks and finds the new one.
 _METADATA_EVERY_MS: Final = 2000
 _FETCH_BYTES: Final = 2 * 1024 * 1024  # for each partition
-# A commit costs about the same for a few records as for a few hundred, so pause after a small fetch
-# to let more accumulate.
+# A commit costs about the same for a few records as for a few hundred, so pause after a fetch to let
+# more accumulate, unless it was full.
 _LINGER_S: Final = 0.2
 # A stream of this many records a fetch keeps every partition committing, so it is spaced further.
 _BUSY_RECORDS: Final = 500
 _BUSY_LINGER_S: Final = 0.6
-_LINGER_BELOW_RECORDS: Final = 10_000
 
 _CONNECTION_ERRORS: tuple[type[Exception], ...] = (RedisError, *KAFKA_AWAY)
 
@@ -106,7 +105,7 @@ class BatchConsumer(stock.Consumer):
             self._positions.clear()
             self._next_fetch_at = monotonic() + 1
             return {}
-        if 0 < (size := sum(map(len, fetch.values()))) < _LINGER_BELOW_RECORDS:
+        if (size := sum(map(len, fetch.values()))) and not any(map(_is_full, fetch.values())):
             linger_s = _LINGER_S if size < _BUSY_RECORDS else _BUSY_LINGER_S
             self._next_fetch_at = monotonic() + linger_s
         wrapped = {}
@@ -129,6 +128,11 @@ class BatchConsumer(stock.Consumer):
             )
             self._seeks.update(unpositioned.keys())
             self._positions.update(offsets)
+
+
+def _is_full(records: list[ConsumerRecord]) -> bool:
+    """Whether the partition has a backlog. Keys and framing take some of a fetch's bytes."""
+    return sum([len(record.value or b"") for record in records]) > _FETCH_BYTES // 2
 
 
 def _as_message(tp: TP, batch: Fetched) -> ConsumerRecord:

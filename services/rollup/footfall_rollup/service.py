@@ -14,6 +14,7 @@ from footfall_core.clients.clickhouse import ClickHouse
 from footfall_core.clients.kafka import ensure_topic, plain_consumer, spans, use_plain_records
 from footfall_core.clients.redis import connect
 from footfall_core.clients.transaction import ConflictError
+from footfall_core.committing.tuning import tune_for_batches
 from footfall_core.directory.follower import DirectoryFollower
 from footfall_core.model.errors import (
     FootfallError,
@@ -50,9 +51,8 @@ def run(settings: Settings, port: int, migrate: Migrate) -> None:
     settings.need_kafka()
     redis, health = connect(settings.need_redis()), Health()
     set_up_logging("rollup", settings)
-    # A batch creates many short-lived objects and no cycles, so run the garbage collector rarely.
     gc.freeze()
-    gc.set_threshold(200_000)
+    tune_for_batches()
     use_plain_records()
     with serve_probes(settings.rollup.host, port, health.problem):
         try:

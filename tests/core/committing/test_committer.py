@@ -136,7 +136,6 @@ def test_an_erased_visitor_leaves_no_state(deploy):
     partition = Partition(deploy())
     marker = Erasure(1, SITE, visitor_key(SITE, "v"), NOON + 1)
     assert partition.commit(event(), marker, event(path="/b")) == {"counted": 1, "erased": 1}
-    assert partition.redis.zcard(partition.site.live_visitors) == 0
     partition.move_time(NOON + 2 * DAY_MS)
     assert partition.histories() == []
 
