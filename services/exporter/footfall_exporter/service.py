@@ -3,6 +3,7 @@
 import gc
 import logging
 import os
+import os
 import signal
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -42,6 +43,7 @@ EXPORT_AT_MS: Final = 15 * MINUTE_MS  # past midnight UTC
 RETRY_MS: Final = 5 * MINUTE_MS  # after an export that failed, or left days for later
 _COPY_RETRY_MS: Final = 5 * SECOND_MS
 _COMPACT_EVERY_MS: Final = 10 * MINUTE_MS
+_NICENESS: Final = 5  # on a shared machine, beacons come before copies and exports
 
 
 class Exporter:
@@ -141,6 +143,7 @@ def run(settings: Settings, port: int, expire_command: Sequence[str]) -> None:
     exporter, stop, crashed = Exporter(settings), Event(), Event()
     set_up_logging("exporter", settings)
     # A copy creates many short-lived objects and no cycles, so run the garbage collector rarely.
+    os.nice(_NICENESS)
     gc.freeze()
     gc.set_threshold(50_000)
     use_plain_records()

@@ -29,12 +29,13 @@ SESSION_TIMEOUT_S: Final = 10  # how long a killed worker's partitions wait
 # A deleted topic leaves the group with no partitions, until it next asks and finds the new one.
 _METADATA_EVERY_MS: Final = 2000
 _FETCH_BYTES: Final = 2 * 1024 * 1024  # for each partition
-# A commit costs about the same for a few records as for a few hundred, so pause after a fetch to let
-# more accumulate, unless it was full.
+# A commit costs about the same for a few records as for a few hundred, so pause after a small fetch
+# to let more accumulate.
 _LINGER_S: Final = 0.2
-# A stream of this many records a fetch keeps every partition committing, so it is spaced further.
+# A stream of this many records a fetch would keep every partition committing. Then the broker holds
+# each fetch until it is full or this time is up. A pause here would leave fetched records waiting.
 _BUSY_RECORDS: Final = 500
-_BUSY_LINGER_S: Final = 0.6
+_BUSY_WAIT_MS: Final = 600
 
 _CONNECTION_ERRORS: tuple[type[Exception], ...] = (RedisError, *KAFKA_AWAY)
 
@@ -105,9 +106,7 @@ class BatchConsumer(stock.Consumer):
             self._positions.clear()
             self._next_fetch_at = monotonic() + 1
             return {}
-        if (size := sum(map(len, fetch.values()))) and not any(map(_is_full, fetch.values())):
-            linger_s = _LINGER_S if size < _BUSY_RECORDS else _BUSY_LINGER_S
-            self._next_fetch_at = monotonic() + linger_s
+        self._space_fetches(sum(map(len, fetch.values())))
         wrapped = {}
         for tp, records in fetch.items():
             if (start := self._positions.get(tp.partition)) is not None:
@@ -119,6 +118,13 @@ class BatchConsumer(stock.Consumer):
                 self._read_offset[tp] = None
         return wrapped
 
+    def _space_fetches(self, records: int) -> None:
+        is_busy, fetcher = records >= _BUSY_RECORDS, self._thread._ensure_consumer()._fetcher
+        fetcher._fetch_min_bytes = _FETCH_BYTES if is_busy else 1
+        fetcher._fetch_max_wait_ms = _BUSY_WAIT_MS
+        if records and not is_busy:
+            self._next_fetch_at = monotonic() + _LINGER_S
+
     async def _seek_unpositioned(self, active: set[TP]) -> None:
         unpositioned = {tp.partition: tp for tp in active if tp.partition not in self._positions}
         if unpositioned:
@@ -128,11 +134,6 @@ class BatchConsumer(stock.Consumer):
             )
             self._seeks.update(unpositioned.keys())
             self._positions.update(offsets)
-
-
-def _is_full(records: list[ConsumerRecord]) -> bool:
-    """Whether the partition has a backlog. Keys and framing take some of a fetch's bytes."""
-    return sum([len(record.value or b"") for record in records]) > _FETCH_BYTES // 2
 
 
 def _as_message(tp: TP, batch: Fetched) -> ConsumerRecord:

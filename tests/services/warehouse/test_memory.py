@@ -17,10 +17,8 @@ def clickhouse(tmp_path_factory):
 
 
 def test_a_query_can_use_two_cores(clickhouse):
-    steps = clickhouse.rows(
-        "EXPLAIN PIPELINE SELECT sum(number) FROM numbers_mt(1e9)", max_threads=2
-    )
-    assert any(step.endswith(" 2") for (step,) in steps)
+    explain = "EXPLAIN PIPELINE SELECT sum(number) FROM numbers_mt(1e9)"
+    assert any(step.endswith(" 2") for (step,) in clickhouse.rows(explain, max_threads=2))
 
 
 def test_the_largest_load_fits_though_every_row_is_short_and_has_its_own_page(deploy, clickhouse):
