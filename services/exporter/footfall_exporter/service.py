@@ -3,7 +3,6 @@
 import gc
 import logging
 import os
-import os
 import signal
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -142,8 +141,8 @@ def run(settings: Settings, port: int, expire_command: Sequence[str]) -> None:
     """A signal ends the process at once: every job is safe to kill."""
     exporter, stop, crashed = Exporter(settings), Event(), Event()
     set_up_logging("exporter", settings)
-    # A copy creates many short-lived objects and no cycles, so run the garbage collector rarely.
     os.nice(_NICENESS)
+    # A copy creates many short-lived objects and no cycles, so run the garbage collector rarely.
     gc.freeze()
     gc.set_threshold(50_000)
     use_plain_records()
