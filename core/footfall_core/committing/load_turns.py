@@ -19,7 +19,7 @@ LEASE_MS: Final = 10_000  # how long the others wait for a loader that was kille
 _EVERY_MS: Final = 1000
 # On a busy machine they are spaced further, so that they take only this share of the time.
 _SHARE: Final = 0.2
-_AT_LEAST_EVERY_MS: Final = 3000
+_AT_LEAST_EVERY_MS: Final = 2000
 
 # The key holds the loader's token, and is empty in the pause. If it has more than a lease left, it
 # was set while Redis's clock was ahead. A load frees memory, so these run when Redis is full.

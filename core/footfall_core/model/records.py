@@ -132,6 +132,7 @@ class _Head(msgspec.Struct, array_like=True):
 Record = Event | Erasure
 _UNREADABLE: Final = (ValueError, RecursionError, msgspec.DecodeError)
 _IN_KAFKA: Final = "A record in Kafka"
+_new_key: Final = blake2b(digest_size=KEY_BYTES).copy  # quicker than to set one up each time
 
 encode: Final = msgspec.msgpack.Encoder().encode
 _decode: Final = msgspec.msgpack.Decoder(Record).decode
@@ -194,7 +195,9 @@ class About(NamedTuple):
 
 def visitor_key(site: str, visitor: str) -> bytes:
     """Name a visitor in Kafka keys, Redis and erasure markers."""
-    return blake2b(f"{site} {visitor}".encode(), digest_size=KEY_BYTES).digest()
+    key = _new_key()
+    key.update(f"{site} {visitor}".encode())
+    return key.digest()
 
 
 def partition_of(key: bytes, partitions: int) -> int:
