@@ -36,6 +36,7 @@ _LINGER_S: Final = 0.2
 # each fetch until it is full or this time is up. A pause here would leave fetched records waiting.
 _BUSY_RECORDS: Final = 500
 _BUSY_WAIT_MS: Final = 600
+_BACKLOG_RECORDS: Final = 20_000  # or the last of a backlog would be held
 
 _CONNECTION_ERRORS: tuple[type[Exception], ...] = (RedisError, *KAFKA_AWAY)
 
@@ -119,10 +120,11 @@ class BatchConsumer(stock.Consumer):
         return wrapped
 
     def _space_fetches(self, records: int) -> None:
-        is_busy, fetcher = records >= _BUSY_RECORDS, self._thread._ensure_consumer()._fetcher
+        is_busy = _BUSY_RECORDS <= records < _BACKLOG_RECORDS
+        fetcher = self._thread._ensure_consumer()._fetcher
         fetcher._fetch_min_bytes = _FETCH_BYTES if is_busy else 1
         fetcher._fetch_max_wait_ms = _BUSY_WAIT_MS
-        if records and not is_busy:
+        if 0 < records < _BUSY_RECORDS:
             self._next_fetch_at = monotonic() + _LINGER_S
 
     async def _seek_unpositioned(self, active: set[TP]) -> None:
