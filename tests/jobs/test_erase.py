@@ -14,6 +14,8 @@ from footfall_core.clients.bucket import DamagedObjectError
 from footfall_core.model.pages import page_id
 from footfall_core.model.records import Event, Hit, pack_props, partition_of, visitor_key
 from footfall_core.model.times import DAY_MS, MINUTE_MS, now_ms
+from footfall_core.state.generations import current_generation
+from footfall_core.state.live import count_readers
 from footfall_core.warehouse.databases import drop_database
 from footfall_jobs.erase import erase, job
 from footfall_jobs.rebuild import following, rebuild
@@ -199,6 +201,20 @@ def test_imported_events_go_too_and_the_same_id_on_another_site_stays(stack):
     assert erase_them(stack) == (4, "")
     assert [event for event in stored(stack) if event.visitor == NAME] == [elsewhere]
     assert_counts(stack, KEPT)
+
+
+def test_they_leave_the_live_visitors_and_others_stay_through_a_rebuild(stack):
+    def readers():
+        keys = current_generation(stack.redis, stack.settings.redis.prefix).keys
+        return count_readers(stack.redis, [keys.site(SITE)], now_ms())
+
+    stack.produce([theirs(now_ms(), "/next"), Event(1, SITE, "stays", Hit(now_ms(), "", "/"))])
+    count_live(stack)
+    assert readers() == [2]
+    erase_them(stack)
+    assert readers() == [1]
+    rebuild(stack.settings, print)
+    assert readers() == [1]
 
 
 def erase_with(stack, sites, host):

@@ -68,7 +68,7 @@ class EarlierRows:
         self, work: Scratch, database: ClickHouse, stored: StoredFigures, first_own_day: int
     ) -> None:
         self._work = work
-        self._database = database.with_settings(query_plan_join_swap_table="false")
+        self._database = database.with_settings(query_plan_join_swap_table="false", max_threads=2)
         self._rows = stored.rows
         sizes = stored.closed_rows
         searches = (total // ROWS_A_SEARCH for total in accumulate(sizes.values()))
