@@ -116,7 +116,7 @@ services:
   stats:
     <<: *footfall
     command: [stats]
-    mem_limit: 512m
+    mem_limit: 1g
     depends_on: {redis: *healthy}
     healthcheck: {<<: *check, test: [CMD, python, -c, *ready, "8001"]}
 

@@ -112,9 +112,15 @@ class ClickHouse:
         """Run an `INSERT ... SELECT ... FROM input('columns') ... FORMAT name` on `data`."""
         self._post(data, None, {**settings, "query": sql})
 
-    def download(self, sql: str, file: IO[bytes], **settings: str | int | float) -> None:
+    def download(
+        self,
+        sql: str,
+        file: IO[bytes],
+        parameters: Parameters | None = None,
+        **settings: str | int | float,
+    ) -> None:
         """Write a result of any size to `file`. With `buffer_size`, ClickHouse holds it on disk."""
-        self._post(sql.encode(), None, {**settings, "buffer_size": 2**20}, file)
+        self._post(sql.encode(), parameters, {**settings, "buffer_size": 2**20}, file)
 
     def close(self) -> None:
         self._http.close()

@@ -6,6 +6,7 @@ import pytest
 
 from footfall_core.model.money import MAX_AMOUNT
 from footfall_core.model.times import DAY_MS, HOUR_MS, MINUTE_MS, day_number
+from footfall_core.warehouse.reading import credit
 from tests.services.stats.filling import fill
 from tests.support.figures import stats_client
 
@@ -89,6 +90,14 @@ def test_steps_must_follow_each_other_within_the_time_and_the_range(get):
 def credited(get, **params):
     rows = get("credit", **params).json()["rows"]
     return [(row["name"], row["conversions"], *row["revenue"].values()) for row in rows]
+
+
+def test_credit_has_a_bounded_number_of_rows(get, monkeypatch):
+    asked = {"event": "edge", "model": "even", "within": "1ms"}
+    monkeypatch.setattr(credit, "MAX_ROWS", 2)
+    assert len(credited(get, **asked)) == 2
+    monkeypatch.setattr(credit, "MAX_ROWS", 1)
+    assert get("credit", **asked).status_code == 422
 
 
 def test_credit_reaches_back_past_the_range_but_not_past_the_time(get):

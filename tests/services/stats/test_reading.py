@@ -8,6 +8,7 @@ import msgspec
 import pytest
 
 from footfall_core.model.dimensions import OTHER, PAGES
+from footfall_core.model.filters import parse_filter
 from footfall_core.model.pages import page_id
 from footfall_core.model.times import DAY_MS, MINUTE_MS, day_number, now_ms
 from footfall_core.state import live
@@ -19,11 +20,12 @@ from footfall_core.warehouse.reading import (
     Question,
     TooManyRowsError,
     Window,
-    tables,
+    statement,
     with_figures,
 )
 from tests.services.stats.filling import INFO, fill, served
 from tests.support.figures import served_stats, stats_client
+from tests.support.traffic import enriched, make_traffic
 
 FIRST = day_number(date(2025, 1, 25))
 DAYS = Days(FIRST, FIRST + 39)  # seven days, February, and five days
@@ -113,11 +115,25 @@ def test_top_live_pages_equal_those_of_the_whole_sum(
 
 def test_a_whole_table_has_a_bounded_number_of_rows(figures, monkeypatch):
     store(figures, periods_of("all tied", 3, names=100))
-    monkeypatch.setattr(tables, "MAX_ROWS", 100)
-    assert len(pages(figures, Window())) == 100
-    monkeypatch.setattr(tables, "MAX_ROWS", 99)
+    question = Question(DAYS, interval=None, tables=[PAGES])
+    limit = "footfall_core.warehouse.reading.figures.MAX_ROWS"
+    monkeypatch.setattr(limit, 100)
+    assert len(list(figures.read_table(question)[1])) == 100
+    monkeypatch.setattr(limit, 99)
     with pytest.raises(TooManyRowsError, match="over 99 rows"):
-        pages(figures, Window())
+        next(figures.read_table(question)[1])
+
+
+@pytest.mark.parametrize("filters", [[], [parse_filter("device:is:desktop")]])
+def test_a_table_read_in_parts_has_the_same_rows(app, figures, monkeypatch, filters):
+    end = VIEW["ts"] + 2 * DAY_MS
+    fill(app, enriched(make_traffic(1, VIEW["ts"], end), 1, end), figures.site.host)
+    monkeypatch.setattr(statement, "ROWS_A_PART", 2)
+    for table in (PAGES, "countries", "events", "authors"):
+        question = Question(filters=filters, interval=None, tables=[table])
+        answer, (days, rows) = figures.read(question), figures.read_table(question)
+        assert (days, list(rows)) == (answer.days, answer.tables[table])
+        assert len(answer.tables[table]) > 1
 
 
 def test_limits_on_names_bound_only_unfiltered_figures(deploy):

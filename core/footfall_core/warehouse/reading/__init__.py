@@ -11,7 +11,7 @@ from footfall_core.warehouse.reading.questions import (
     Totals,
     Window,
 )
-from footfall_core.warehouse.reading.tables import TooManyRowsError
+from footfall_core.warehouse.reading.statement import TooManyRowsError
 
 __all__ = [
     "Answer",

@@ -12,9 +12,9 @@ from footfall_core.warehouse.reading.credit_query import PARTS, Attribution, Mod
 from footfall_core.warehouse.reading.extent import read_overhang
 from footfall_core.warehouse.reading.figures import Figures
 from footfall_core.warehouse.reading.questions import Days, Question
-from footfall_core.warehouse.reading.statement import select
-from footfall_core.warehouse.reading.tables import MAX_ROWS, TooManyRowsError
+from footfall_core.warehouse.reading.statement import TooManyRowsError, select
 
+MAX_ROWS: Final = 250_000  # they are all held in memory, to round their shares and sort them
 _CONVERSION_DECIMALS: Final = 6
 
 
@@ -64,7 +64,7 @@ def read_credit(figures: Figures, question: Question, asked: Attribution) -> Cre
         GROUP BY is_credited, name, currency LIMIT {MAX_ROWS + 1}"""
     found = statement.run([select("'credit'", text, ["is_credited"], rest)])["credit"]
     if len(found) > MAX_ROWS:
-        raise TooManyRowsError
+        raise TooManyRowsError(MAX_ROWS)
 
     totals, credited, uncredited = _Tally(), _Tally(), _Tally()
     by_name = defaultdict[str, _Tally](_Tally)

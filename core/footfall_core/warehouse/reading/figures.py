@@ -1,7 +1,8 @@
 """One site's figures in one generation."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import Final, TypeVar
 
 from redis import Redis
@@ -10,10 +11,8 @@ from footfall_core.clients.clickhouse import ClickHouse
 from footfall_core.counting.calendar import calendar_for
 from footfall_core.model.dimensions import (
     ALL_TABLES,
-    EVENTS,
     NEXT_PAGES,
     OTHER,
-    PAGES,
     PREVIOUS_PAGES,
     dimension_of,
 )
@@ -30,14 +29,13 @@ from footfall_core.warehouse.databases import database_of
 from footfall_core.warehouse.reading.extent import ALL_TIME, Extent, read_overhang
 from footfall_core.warehouse.reading.from_events import DEPTHS, FromEvents
 from footfall_core.warehouse.reading.from_sums import FromSums, active_days
-from footfall_core.warehouse.reading.named_events import with_details
 from footfall_core.warehouse.reading.page_details import (
     HAS_ABOUTS,
     parse_abouts,
     parse_reading,
     select_abouts,
-    with_page_details,
 )
+from footfall_core.warehouse.reading.plan import Plan, with_all_details
 from footfall_core.warehouse.reading.questions import (
     Answer,
     Days,
@@ -45,11 +43,12 @@ from footfall_core.warehouse.reading.questions import (
     PageAnswer,
     Question,
     Reading,
+    TableRow,
 )
 from footfall_core.warehouse.reading.series import WHOLE, parse_series, parse_totals
-from footfall_core.warehouse.reading.statement import Results, Statement, select
+from footfall_core.warehouse.reading.statement import ROWS_A_PART, Results, Statement, select
 from footfall_core.warehouse.reading.summaries import FromSummaries, Summaries
-from footfall_core.warehouse.reading.tables import parse_table
+from footfall_core.warehouse.reading.tables import MAX_ROWS
 from footfall_core.warehouse.schema import COUNTED_PAGE, OF_SITE
 
 _SUMMED: Final = frozenset(ALL_TABLES) - {PREVIOUS_PAGES, NEXT_PAGES}
@@ -87,63 +86,56 @@ class Figures:
         return self._days_of(self.statement().run([active_days()]))
 
     def read(self, question: Question) -> Answer:
-        statement, interval = self.statement(), question.interval
-        is_summed = not question.filters and _SUMMED.issuperset(question.tables)
-        if is_summed and question.until is None:
-            extent = self._since_cut(Extent(question.days or ALL_TIME))
-        else:
-            extent = self._extent(statement, question)
-        rows = FromEvents(statement, extent, question.filters, self.calendar)
-        summaries = self._from_summaries(extent) if is_summed else None
-        source = FromSums(statement, extent, with_summaries=bool(summaries)) if is_summed else rows
-        is_all_time = extent.days == ALL_TIME
+        plan, interval = self._plan(question), question.interval
+        source, summaries = plan.source, plan.summaries
         of_about = [name for name in question.tables if dimension_of(name).is_about]
         others = [name for name in question.tables if name not in of_about]
 
-        results = statement.run(
+        results = plan.statement.run(
             [
                 *([HAS_ABOUTS] if question.tables else []),
-                *([active_days()] if is_all_time else []),
+                *([active_days()] if plan.is_all_time else []),
                 *(source.series(interval) if interval else []),
                 *([summaries.day_totals()] if summaries and interval is Interval.HOUR else []),
                 *source.tables(others, question.window),
             ]
         )
-        tables = {
-            name: parse_table(
-                results, name, with_latest=is_all_time and dimension_of(name).has_latest
-            )
-            for name in question.tables
-        }
+        tables = {name: plan.parse(results, name) for name in question.tables}
         # The second query asks only about the pages, events and days that the first has found.
-        of_pages = [name for name in tables if dimension_of(name).is_page]
-        listed = {page_id(row.name) for name in of_pages for row in tables[name]}
-        viewed = [page_id(row.name) for row in tables.get(PAGES, [])]
-        named = tables.get(EVENTS, [])
         has_abouts = bool(results["has_abouts"])
-        more = statement.run(
+        more = plan.statement.run(
             [
                 *(source.tables(of_about, question.window) if has_abouts else []),
-                *([select_abouts(listed)] if listed and has_abouts else []),
-                *([source.page_visitors(viewed), source.page_reading(viewed)] if viewed else []),
-                *(rows.named_events.details(named, as_summed=is_summed) if named else []),
-                *(summaries.visitors(viewed, of_events=bool(named)) if summaries else []),
-                *([] if is_summed else rows.lengths(results)),
+                *plan.details(tables, has_abouts=has_abouts),
+                *([] if plan.is_summed else plan.rows.lengths(results)),
             ]
         )
         results[WHOLE] += more[WHOLE]
-        tables |= {name: with_page_details(tables[name], more) for name in of_pages}
-        tables |= {name: parse_table(more, name, with_latest=False) for name in of_about}
-        if named:
-            tables[EVENTS] = with_details(named, more)
-        days = self._days_of(results) if is_all_time else extent.days
+        days = self._days_of(results) if plan.is_all_time else plan.extent.days
         series = parse_series(results, days, interval, self.calendar) if interval else []
         return Answer(
             days,
-            parse_totals(results, with_repeats=is_summed),
+            parse_totals(results, with_repeats=plan.is_summed),
             summaries.marked(series, interval) if summaries and interval else series,
-            tables,
+            with_all_details(tables, more) | {name: plan.parse(more, name) for name in of_about},
         )
+
+    def read_table(self, question: Question) -> tuple[Days, Iterator[TableRow]]:
+        """The days and rows of the question's one table, which may be too long for memory.
+
+        The rows and their totals are of one instant. Their details are read a part at a time.
+        """
+        plan, [table] = self._plan(question), question.tables
+        found = plan.statement.run([HAS_ABOUTS, *([active_days()] if plan.is_all_time else [])])
+        [ranked] = plan.source.tables([table], question.window)
+
+        def rows() -> Iterator[TableRow]:
+            for results in plan.statement.run_in_parts(ranked, MAX_ROWS):
+                part = {table: plan.parse(results, table)}
+                details = plan.details(part, has_abouts=bool(found["has_abouts"]))
+                yield from with_all_details(part, plan.statement.run(details))[table]
+
+        return self._days_of(found) if plan.is_all_time else plan.extent.days, rows()
 
     def page(self, path: str, question: Question) -> PageAnswer:
         statement, filters, page = self.statement(), question.filters, page_id(path)
@@ -174,9 +166,12 @@ class Figures:
 
     def titles(self, paths: Collection[str]) -> dict[str, str]:
         """By path, for those that have one."""
-        ids = {page_id(path): path for path in paths}
-        found = parse_abouts(self.statement().run([select_abouts(ids)])) if ids else {}
-        return {ids[page]: a.title for page, a in found.items() if a.title and page in ids}
+        titles: dict[str, str] = {}
+        remaining = iter(paths)
+        while ids := {page_id(path): path for path in islice(remaining, ROWS_A_PART)}:
+            found = parse_abouts(self.statement().run([select_abouts(ids)]))
+            titles |= {ids[page]: about.title for page, about in found.items() if about.title}
+        return titles
 
     def has_page(self, path: str) -> bool:
         """Whether a beacon, the edge or an opening balance has named this page."""
@@ -193,6 +188,18 @@ class Figures:
     def statement(self) -> Statement:
         is_served = self.generation.keys.generation != NO_GENERATION
         return Statement(self.database if is_served else None, self.site.host, self.position.load)
+
+    def _plan(self, question: Question) -> Plan:
+        statement = self.statement()
+        is_summed = not question.filters and _SUMMED.issuperset(question.tables)
+        if is_summed and question.until is None:
+            extent = self._since_cut(Extent(question.days or ALL_TIME))
+        else:
+            extent = self._extent(statement, question)
+        rows = FromEvents(statement, extent, question.filters, self.calendar)
+        summaries = self._from_summaries(extent) if is_summed else None
+        source = FromSums(statement, extent, with_summaries=bool(summaries)) if is_summed else rows
+        return Plan(statement, extent, rows, source, summaries)
 
     def _extent(self, statement: Statement, question: Question) -> Extent:
         days = question.days or self._days_of(statement.run([active_days()]))

@@ -15,13 +15,10 @@ ABOUTS: Final = f"abouts FINAL WHERE {OF_SITE}"
 # Gives a row if the site has any. Even an empty query takes milliseconds, so this is asked first.
 HAS_ABOUTS: Final = select("'has_abouts'", "''", ["0"], f"FROM abouts WHERE {OF_SITE} LIMIT 1")
 READING: Final = "reading"  # labels rows of a page's milliseconds, summed depths and readers
-_MAX_LISTED_PAGES: Final = 5000  # past this, a query takes all pages and not a list of them
 
 
 def among(pages: Collection[int], column: str = "page", *, as_text: bool = False) -> str:
-    """SQL for whether the column holds the id of one of these pages."""
-    if len(pages) > _MAX_LISTED_PAGES:
-        return "true"
+    """SQL for whether the column holds the id of one of these pages, of up to `ROWS_A_PART`."""
     return f"{column} IN {list(map(str, pages)) if as_text else list(pages)}"
 
 

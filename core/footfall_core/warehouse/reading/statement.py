@@ -1,12 +1,25 @@
 """Sends several SELECTs as one query, since even the smallest query costs some milliseconds."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from tempfile import TemporaryFile
+from typing import Final
+
+import msgspec
 
 from footfall_core.clients.clickhouse import ClickHouse, WarehouseLostError
+from footfall_core.model.errors import FootfallError
+
+ROWS_A_PART: Final = 25_000  # of a long table. With their titles, they take about 50 MB.
 
 # By label, the name and the numbers of each row, in no order.
 Results = dict[str, list[tuple[str, list[int]]]]
+
+
+class TooManyRowsError(FootfallError):
+    def __init__(self, most: int) -> None:
+        super().__init__(f"The table has over {most:,} rows. Ask for fewer days, or search.")
 
 
 def select(label: str, name: str, numbers: Iterable[str], rest: str) -> str:
@@ -59,3 +72,19 @@ class Statement:
             raise WarehouseLostError("ClickHouse has lost rows that were loaded into it")
         self._is_checked = True
         return results
+
+    def run_in_parts(self, one: str, most_rows: int) -> Iterator[Results]:
+        """The rows of one SELECT, in its order. They wait on disk, and not in memory."""
+        if self._database is None:
+            return
+        with TemporaryFile() as file:
+            self._database.download(one, file, self._parameters)
+            file.seek(0)
+            if sum(1 for _ in file) > most_rows:
+                raise TooManyRowsError(most_rows)
+            file.seek(0)
+            while lines := list(islice(file, ROWS_A_PART)):
+                results: Results = defaultdict(list)
+                for label, name, numbers in map(msgspec.json.decode, lines):
+                    results[label].append((name, numbers))
+                yield results

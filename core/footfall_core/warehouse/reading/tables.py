@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Final
 
 from footfall_core.model.dimensions import OTHER, dimension_of
-from footfall_core.model.errors import FootfallError
 from footfall_core.model.filters import Operator
 from footfall_core.model.pages import page_id
 from footfall_core.warehouse.reading.conditions import compare, shown
@@ -15,11 +14,6 @@ from footfall_core.warehouse.reading.statement import Results, Statement, select
 from footfall_core.warehouse.schema import OF_SITE
 
 MAX_ROWS: Final = 1_000_000  # of a table that is read whole
-
-
-class TooManyRowsError(FootfallError):
-    def __init__(self) -> None:
-        super().__init__(f"The table has over {MAX_ROWS:,} rows. Ask for fewer days, or search.")
 
 
 def rank_names(statement: Statement, tables: Sequence[str], source: str, window: Window) -> str:
@@ -72,11 +66,8 @@ def rank_abouts(statement: Statement, tables: Sequence[str], source: str, window
 
 
 def parse_table(results: Results, table: str, *, with_latest: bool) -> list[TableRow]:
-    found = results[table]
-    if len(found) > MAX_ROWS:
-        raise TooManyRowsError
     order = sorted(
-        (-total, 0 if total else -people, name, people) for name, (total, people) in found
+        (-total, 0 if total else -people, name, people) for name, (total, people) in results[table]
     )
     return [
         TableRow(name, -total, people if with_latest else None) for total, _, name, people in order

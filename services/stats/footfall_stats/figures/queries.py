@@ -1,6 +1,6 @@
 """Turns the stored figures into replies. Each function blocks on ClickHouse or Redis."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -37,22 +37,32 @@ def stats(figures: Figures, asked: Selection, limit: int, interval: Interval) ->
         interval=interval,
         totals=answer.totals,
         series=_series(figures, answer, interval),
-        **{table: _rows(answer, table, asked) if limit else [] for table in TABLES},
+        **{name: list(_rows(answer.tables.get(name, []), name, asked)) for name in TABLES},
     )
     return reply
 
 
 def table(figures: Figures, asked: Selection, name: str, window: Window) -> replies.TablePart:
-    one_more = window if window.limit is None else replace(window, limit=window.limit + 1)
+    assert window.limit is not None
+    one_more = replace(window, limit=window.limit + 1)
     question = asked.question(figures, None)
     answer = figures.read(replace(question, tables=[name], window=one_more))
-    rows = _rows(answer, name, asked)
+    rows = list(_rows(answer.tables[name], name, asked))
     return replies.TablePart(
         **heading(figures, answer.days, question, [name]),
         table=name,
         rows=rows[: window.limit],
-        more=window.limit is not None and len(rows) > window.limit,
+        more=len(rows) > window.limit,
     )
+
+
+def whole_table(
+    figures: Figures, asked: Selection, name: str, window: Window
+) -> tuple[replies.Heading, Iterator[Any]]:
+    """The rows are read as they are taken."""
+    question = asked.question(figures, None)
+    days, rows = figures.read_table(replace(question, tables=[name], window=window))
+    return replies.Heading(**heading(figures, days, question, [name])), _rows(rows, name, asked)
 
 
 def page(figures: Figures, asked: Selection, path: str, interval: Interval) -> replies.Page:
@@ -144,11 +154,12 @@ def _series(figures: Figures, answer: Answer, interval: Interval) -> list[replie
     ]
 
 
-def _rows(answer: Answer, table: str, asked: Selection) -> list[Any]:
+def _rows(rows: Iterable[TableRow], table: str, asked: Selection) -> Iterator[Any]:
     dimension = dimension_of(table)
     columns, row_type = columns_of(dimension, asked.is_all_time), replies.row_type(dimension)
-    rows = (_values(dimension, row) for row in answer.tables[table])
-    return [row_type(*(values[column] for column in columns)) for values in rows]
+    for row in rows:
+        values = _values(dimension, row)
+        yield row_type(*(values[column] for column in columns))
 
 
 def columns_of(dimension: Dimension, all_time: bool) -> list[str]:

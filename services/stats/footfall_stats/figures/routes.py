@@ -1,6 +1,6 @@
 """The routes under /api. Their docstrings are shown at /docs."""
 
-from typing import Annotated
+from typing import IO, Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 from msgspec import UNSET
@@ -137,7 +137,7 @@ async def stats_csv(
     """One table, the series or the totals, as CSV."""
     check_tables(caller.share, [table])
 
-    def write(figures: Figures) -> tuple[replies.Heading, bytes]:
+    def write(figures: Figures) -> tuple[replies.Heading, IO[bytes]]:
         if table == "totals":
             whole = queries.stats(figures, asked, 0, Interval.DAY)
             return whole, to_csv(list(vars(whole.totals)), [whole.totals])
@@ -146,9 +146,9 @@ async def stats_csv(
             visitors = [] if interval is Interval.HOUR else ["visitors"]
             return whole, to_csv(["at", "views", *visitors, "visits"], whole.series)
         window = Window(limit, 0, spellings(site, table, search, unnamed))
-        part = queries.table(figures, asked, table, window)
+        heading, rows = queries.whole_table(figures, asked, table, window)
         columns = queries.columns_of(dimension_of(table), asked.is_all_time)
-        return part, to_csv(columns, part.rows, unnamed)
+        return heading, to_csv(columns, rows, unnamed)
 
     heading, body = await reader.read(write)
     return as_download(heading, table, body, bom=bom)
