@@ -25,6 +25,10 @@ class Scratch:
     def value(self, query: str, *values: object) -> Any:
         return self.rows(query, *values)[0][0]
 
+    def empty(self, table: str) -> None:
+        """DuckDB would not free the rows that a DELETE removes."""
+        self.db.execute(f"CREATE OR REPLACE TEMP TABLE {table} AS FROM {table} LIMIT 0")
+
     def insert(self, table: str, rows: Iterable[Sequence[object]]) -> None:
         """Append any number of rows, a batch at a time."""
         schema = self.db.sql(f"FROM {table} LIMIT 0").to_arrow_table().schema

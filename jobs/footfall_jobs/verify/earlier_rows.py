@@ -80,7 +80,7 @@ class EarlierRows:
     def read_last_views(self, batch: range) -> None:
         """Fill `stored_last_views`, for the visitors who have a view in these days."""
         views, before = f"{self._rows} AND kind = 0", min(batch.start, self._first_own_day)
-        self._empty("stored_last_views")
+        self._work.empty("stored_last_views")
         if before == 0:
             return
         for share in self._shares(f"{views} AND day >= {batch.start} AND day < {batch.stop}"):
@@ -99,7 +99,7 @@ class EarlierRows:
             for site, versions in work.rows(_SOME_CONTESTED, parts, part):
                 of_versions = _OF_VERSIONS.format(literal(site), literal(versions))
                 for share in self._shares(f"{self._rows} AND {of_versions}"):
-                    self._empty("stored_voters")
+                    work.empty("stored_voters")
                     self._copy(_VOTERS.format(share), "stored_voters")
                     others = "stored_voters ANTI JOIN voters USING (key, about_id)"
                     work.db.execute(_ADD_VOTES.format(others))
@@ -109,9 +109,6 @@ class EarlierRows:
         [[size]] = self._database.rows(f"SELECT uniq(visitor) FROM {rows}")
         count = -(-size // SHARE_VISITORS)
         return (f"{rows} AND cityHash64(visitor) % {count} = {n}" for n in range(count))
-
-    def _empty(self, table: str) -> None:
-        self._work.db.execute(f"CREATE OR REPLACE TEMP TABLE {table} AS FROM {table} LIMIT 0")
 
     def _copy(self, query: str, table: str) -> None:
         """Append a result whose first column is a key, in hex. Empty text becomes NULL."""

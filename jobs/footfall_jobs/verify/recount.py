@@ -61,8 +61,7 @@ WHERE action = '' AND engaged_ms < 0 GROUP BY ALL
 """
 _HAND_ON: Final = """
 CREATE OR REPLACE TEMP TABLE states AS
-FROM states ANTI JOIN new_states USING (key) WHERE last_ts >= {} UNION ALL FROM new_states;
-CREATE OR REPLACE TEMP TABLE new_states AS FROM new_states LIMIT 0
+FROM states ANTI JOIN new_states USING (key) WHERE last_ts >= {} UNION ALL FROM new_states
 """
 
 
@@ -91,6 +90,7 @@ def recount(
         each_share()
     if next_day is not None:  # in no zone does that day begin before the UTC day before it
         work.db.execute(_HAND_ON.format((next_day - 1) * DAY_MS))
+        work.empty("new_states")
 
 
 def find_slots(work: Scratch, zones: Mapping[str, str], source: str) -> None:
@@ -119,7 +119,7 @@ def _look_up(
     work: Scratch, table: str, inputs: str, outputs: Callable[..., Sequence[object]]
 ) -> None:
     """Fill `table` with the distinct rows of `inputs`, each followed by what Python makes of it."""
-    work.db.execute(f"CREATE OR REPLACE TEMP TABLE {table} AS FROM {table} LIMIT 0")
+    work.empty(table)
     work.db.execute(f"CREATE OR REPLACE TEMP TABLE inputs AS SELECT DISTINCT {inputs}")
     for first in range(0, work.value("SELECT count(*) FROM inputs"), _LOOKED_UP_AT_ONCE):
         last = first + _LOOKED_UP_AT_ONCE - 1

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from tempfile import TemporaryFile
-from typing import Final
+from typing import Any, Final
 
 import msgspec
 
@@ -57,17 +57,15 @@ class Statement:
 
     def run(self, selects: Iterable[str]) -> Results:
         """The first call also checks that ClickHouse has all that Redis says it has loaded."""
-        results: Results = defaultdict(list)
         selects = list(selects)
         if not self._is_checked:
             selects.append(
                 select("'load'", "''", ["load"], f"FROM journal WHERE load >= {self._load} LIMIT 1")
             )
         if self._database is None or not selects:
-            return results
+            return _by_label([])
         sql = " UNION ALL ".join(f"({one})" for one in selects)
-        for label, name, numbers in self._database.rows(sql, self._parameters):
-            results[label].append((name, numbers))
+        results = _by_label(self._database.rows(sql, self._parameters))
         if not self._is_checked and not results["load"]:
             raise WarehouseLostError("ClickHouse has lost rows that were loaded into it")
         self._is_checked = True
@@ -84,7 +82,11 @@ class Statement:
                 raise TooManyRowsError(most_rows)
             file.seek(0)
             while lines := list(islice(file, ROWS_A_PART)):
-                results: Results = defaultdict(list)
-                for label, name, numbers in map(msgspec.json.decode, lines):
-                    results[label].append((name, numbers))
-                yield results
+                yield _by_label(map(msgspec.json.decode, lines))
+
+
+def _by_label(rows: Iterable[list[Any]]) -> Results:
+    results: Results = defaultdict(list)
+    for label, name, numbers in rows:
+        results[label].append((name, numbers))
+    return results
